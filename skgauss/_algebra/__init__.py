@@ -1,0 +1,1 @@
+"""Gaussians, mixtures and canonical forms, and conditioning rows on their observed cells."""

@@ -1,0 +1,181 @@
+"""Validation of what users hand to the algebra."""
+
+from collections.abc import Iterable, Mapping
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._support.cells import as_float64, as_numbers, column_names
+from .._support.types import Array, Names, TableLike
+from .dense import Dense
+from .linalg import diagonals, outer, symmetrised
+
+Column = int | str
+# Asymmetry of up to this many units of round-off, on the correlation scale, is accepted.
+_ASYMMETRY_ULPS = {np.dtype(np.float32): 100, np.dtype(np.float64): 1e6}
+# A column is determined by the others when its residual variance is round-off of its variance.
+_SINGULAR = 8 * np.finfo(np.float64).eps
+
+
+def finite_array(values: ArrayLike, name: str) -> Array:
+    """A float64 copy, which later changes to the input cannot reach."""
+    array = np.array(as_numbers(values), dtype=np.float64)
+    if not np.isfinite(array).all():
+        raise ValueError(f"{name} contains NaN or infinity; every value must be finite.")
+    return array
+
+
+def finite_vector(values: ArrayLike, name: str) -> Array:
+    vector = np.atleast_1d(finite_array(values, name))
+    if vector.ndim != 1 or not vector.size:
+        raise ValueError(
+            f"{name} must be a number or a non-empty vector; got shape {vector.shape}."
+        )
+    return vector
+
+
+def symmetric_matrices(values: ArrayLike, shape: tuple[int, ...], name: str) -> Array:
+    """Matrices of the given shape. In one dimension, bare numbers will do."""
+    given = as_numbers(values)
+    matrices = finite_array(given, name)
+    if shape[-1] == 1 and matrices.size == np.prod(shape):
+        return matrices.reshape(shape)
+    if matrices.shape != shape:
+        raise ValueError(f"{name} must have shape {shape}; got {matrices.shape}.")
+    dtype = np.dtype(np.float32 if given.dtype == np.float32 else np.float64)
+    scales = np.maximum(outer(np.sqrt(np.abs(diagonals(matrices)))), np.abs(matrices))
+    if (
+        np.abs(matrices - matrices.mT) > _ASYMMETRY_ULPS[dtype] * np.finfo(dtype).eps * scales
+    ).any():
+        raise ValueError(f"{name} is not symmetric. Check that it is not a Cholesky factor.")
+    return symmetrised(matrices)
+
+
+def is_positive_definite(covariance: Dense) -> bool:
+    """Judged on the correlation scale, so that units do not matter."""
+    try:
+        pivots = diagonals(covariance.factors)
+    except np.linalg.LinAlgError:
+        return False
+    return bool((pivots**2 > _SINGULAR * pivots.shape[-1] * covariance.variances).all())
+
+
+def smallest_correlation_eigenvalues(matrices: Array) -> Array:
+    scales = np.sqrt(np.abs(diagonals(matrices)))
+    return np.linalg.eigvalsh(matrices / outer(np.where(scales > 0, scales, 1)))[..., 0]
+
+
+def positive_definite(matrices: Array, name: str) -> Dense:
+    covariance = Dense(matrices)
+    if is_positive_definite(covariance):
+        return covariance
+    smallest = smallest_correlation_eigenvalues(matrices)
+    if len(matrices) > 1:
+        name = f"{name}[{smallest.argmin()}]"
+    if smallest.min() < -np.sqrt(_SINGULAR):
+        raise ValueError(
+            f"{name} is not positive definite: it gives some combination of columns a negative "
+            "variance. Check its entries."
+        )
+    raise ValueError(
+        f"{name} is singular, not positive definite: a column is constant or determined by the "
+        "others. Drop that column, or add a little noise variance."
+    )
+
+
+def checked_names(names: Iterable[str] | None, n_columns: int) -> Names:
+    if names is None:
+        return None
+    listed = [names] if isinstance(names, str) else list(names)
+    if not all(isinstance(name, str) for name in listed):
+        raise ValueError("names must be strings, since a number means a column's position.")
+    if len(listed) != n_columns or len(set(listed)) != n_columns:
+        raise ValueError(
+            f"names must be {n_columns} unique strings, one a column; got {len(listed)}, of which "
+            f"{len(listed) - len(set(listed))} are duplicates."
+        )
+    return tuple(map(str, listed))
+
+
+def positions(columns: Column | Iterable[Column], names: Names, n_columns: int) -> Array:
+    """The positions of columns given by position or by name."""
+    lookup = {name: j for j, name in enumerate(names or ())}
+    found = []
+    for column in (
+        columns if isinstance(columns, Iterable) and not isinstance(columns, str) else [columns]
+    ):
+        if isinstance(column, str) and column in lookup:
+            found.append(lookup[column])
+        elif (
+            isinstance(column, Integral)
+            and not isinstance(column, bool)
+            and -n_columns <= int(column) < n_columns
+        ):
+            found.append(int(column) % n_columns)
+        else:
+            known = f" or one of the names {list(names[:10])}" if names else ""
+            raise ValueError(
+                f"Unknown column {column!r}: give a position from 0 to {n_columns - 1}{known}."
+            )
+    if len(set(found)) < len(found):
+        raise ValueError("A column is given more than once; remove the duplicate.")
+    return np.array(found, dtype=np.intp)
+
+
+def kept_positions(columns: Column | Iterable[Column], names: Names, n_columns: int) -> Array:
+    kept = positions(columns, names, n_columns)
+    if not len(kept):
+        raise ValueError("A marginal needs at least one column.")
+    return kept
+
+
+def evidence(given: Mapping[Any, float], names: Names, n_columns: int) -> tuple[Array, Array]:
+    """Which columns `given` observes, and a row that holds its values and 0 elsewhere."""
+    if not hasattr(given, "keys"):
+        raise TypeError("condition takes a mapping from columns to values, such as {0: 1.5}.")
+    given = dict(given)
+    seen = positions(given, names, n_columns)
+    if len(seen) == n_columns:
+        raise ValueError("Conditioning on every column leaves none: evaluate logpdf there instead.")
+    values = finite_array(list(given.values()), "The evidence")
+    if values.shape != seen.shape:
+        raise ValueError("condition takes one number for each column.")
+    observed, row = np.zeros(n_columns, dtype=bool), np.zeros(n_columns)
+    observed[seen], row[seen] = True, values
+    return observed, row
+
+
+def names_at(names: Names, columns: Array) -> Names:
+    return None if names is None else tuple(names[j] for j in columns)
+
+
+def alignment(names: Names, n_columns: int, other_names: Names, other_columns: int) -> Array | None:
+    """The order that puts another operand's columns in ours, or None where they already are."""
+    if n_columns != other_columns:
+        raise ValueError(
+            f"The dimensions differ: expected {n_columns} columns, got {other_columns}. "
+            "Take a marginal so that both cover the same columns."
+        )
+    if names is None or other_names is None or names == other_names:
+        return None
+    if set(names) != set(other_names):
+        raise ValueError(
+            f"The column names differ: {sorted(set(names) ^ set(other_names))[:10]} "
+            "are on one side only."
+        )
+    return positions(names, other_names, n_columns)
+
+
+def points(X: TableLike, names: Names, n_columns: int) -> tuple[Array, bool]:
+    """X as (n, p) rows, and whether it was a single point."""
+    rows = as_numbers(X)
+    is_single = rows.ndim == 0 or (rows.ndim == 1 and n_columns > 1)
+    if rows.ndim < 2:
+        rows = rows.reshape((1, -1) if is_single else (-1, 1))
+    if rows.ndim > 2:
+        raise ValueError(f"X must be a point or a table of rows; got shape {rows.shape}.")
+    given_names = None if names is None else column_names(X)
+    order = alignment(names, n_columns, given_names, rows.shape[1])
+    return as_float64(rows if order is None else rows[:, order], names), is_single

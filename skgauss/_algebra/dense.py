@@ -1,0 +1,163 @@
+"""Covariances held as full matrices."""
+
+from functools import cached_property
+
+import numpy as np
+
+from .._support.limits import require_room
+from .._support.types import Array
+from .blocks import Block, Layout
+from .covariance import Covariance
+from .dense_rows import (
+    CompleteRows,
+    DenseConditioned,
+    ExpandedRows,
+    FewMissing,
+    FewObserved,
+    Gatherable,
+    Polynomials,
+    SharedPattern,
+)
+from .linalg import diagonals, invert_lower, log_determinants, outer, symmetrised, whiten
+
+# Expanding (x − μ)ᵀ Λ (x − μ) cancels terms as large as the squared distance from the centre to μ.
+# Below this, the error in a log density stays under 1e-10.
+_FARTHEST_EXPANDED = 1e5
+# Numbers in the direct calculation below which the expansion does not repay its setting up.
+_FEWEST_EXPANDED = 20_000
+# Numbers that can be copied in the time the interpreter takes to start a matrix product.
+_COPIES_PER_PRODUCT = 4_000
+
+
+class Dense(Covariance):
+    """A (K, p, p) stack of positive definite matrices, factored when first needed."""
+
+    def __init__(self, matrices: Array) -> None:
+        self._matrices = matrices
+
+    @property
+    def matrices(self) -> Array:
+        return self._matrices
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(len(self._matrices))
+
+    @property
+    def variances(self) -> Array:
+        return diagonals(self._matrices)
+
+    @cached_property
+    def factors(self) -> Array:
+        return np.linalg.cholesky(self._matrices)
+
+    @cached_property
+    def whiteners(self) -> Array:
+        return invert_lower(self.factors)
+
+    @cached_property
+    def log_determinants(self) -> Array:
+        return log_determinants(self.factors)
+
+    @cached_property
+    def precisions(self) -> Array:
+        return self.whiteners.mT @ self.whiteners
+
+    @cached_property
+    def _gatherable_precisions(self) -> Gatherable:
+        return Gatherable.of(self.precisions)
+
+    @cached_property
+    def _gatherable_matrices(self) -> Gatherable:
+        return Gatherable.of(self._matrices)
+
+    def condition(self, means: Array, block: Block) -> DenseConditioned:
+        slots = block.slots
+        if slots is None:
+            return (
+                self._complete(means, block) if block.observed.all() else self._shared(means, block)
+            )
+        if slots.hold_missing:
+            precisions = self._gatherable_precisions
+            return FewMissing(precisions, self.log_determinants, means, block, slots)
+        return FewObserved(self._gatherable_matrices, means, block, slots)
+
+    def given(self, means: Array, block: Block) -> tuple[SharedPattern, "Dense"]:
+        conditioned = self._shared(means, block)
+        return conditioned, Dense(conditioned.schur_complement)
+
+    def _shared(self, means: Array, block: Block) -> SharedPattern:
+        observed_part = self.take(np.flatnonzero(block.observed)).matrices
+        return SharedPattern(self._matrices, means, block, *whiten(observed_part))
+
+    def _complete(self, means: Array, block: Block) -> DenseConditioned:
+        n_components, n_columns = means.shape
+        if 4 * n_components > n_columns + 4 and n_components * block.values.size > _FEWEST_EXPANDED:
+            polynomials = self._polynomials(means)
+            if polynomials is not None:
+                return ExpandedRows(polynomials, means, block.values)
+        return CompleteRows(means, self.whiteners, self.log_determinants, block.values)
+
+    # The last means seen, and their polynomials: every block of a pass asks with the same means.
+    _expansion: tuple[Array, Polynomials | None] | None = None
+
+    def _polynomials(self, means: Array) -> Polynomials | None:
+        """The expanded log densities, or None where they would be inexact."""
+        expansion = self._expansion
+        if expansion is None or expansion[0] is not means:
+            centre = means.mean(axis=0)
+            offsets = means - centre
+            reach = np.vecdot(diagonals(self.precisions), offsets**2 + self.variances).max()
+            polynomials = None
+            if reach < _FARTHEST_EXPANDED:
+                polynomials = Polynomials.of(
+                    self.precisions, self.log_determinants, offsets, centre
+                )
+            expansion = self._expansion = (means, polynomials)
+        return expansion[1]
+
+    def take(self, columns: Array) -> "Dense":
+        return Dense(self._matrices.take(columns, axis=1).take(columns, axis=2))
+
+    def widened(self, columns: Array, variances: Array) -> "Dense":
+        require_dense_room(len(self._matrices), len(variances))
+        matrices = np.repeat(np.diag(variances)[None], len(self._matrices), axis=0)
+        matrices[:, columns[:, None], columns] = self._matrices
+        return Dense(matrices)
+
+    def scaled(self, scales: Array) -> "Dense":
+        return Dense(self._matrices * outer(scales))
+
+    def projected(self, matrix: Array) -> Array:
+        return symmetrised(matrix @ self._matrices @ matrix.T)
+
+    def uncorrelated(self) -> Array:
+        return np.count_nonzero(self._matrices.any(axis=0), axis=0) == 1
+
+    def noise(self, components: Array, rng: np.random.Generator) -> Array:
+        n_components, n_columns, _ = self._matrices.shape
+        noise = rng.standard_normal((len(components), n_columns))
+        if n_components == 1:
+            return noise @ self.factors[0].T
+        # Copying a factor to each row beats a product for each component when the copies are few.
+        if len(components) * n_columns**2 < _COPIES_PER_PRODUCT * n_components:
+            return np.einsum("npq,nq->np", self.factors.take(components, axis=0), noise)
+        order = np.argsort(components.astype(np.min_scalar_type(n_components)), kind="stable")
+        stops = np.cumsum(np.bincount(components, minlength=n_components))
+        coloured = np.empty_like(noise)
+        for factor, start, stop in zip(self.factors, [0, *stops[:-1]], stops, strict=True):
+            coloured[order[start:stop]] = noise[start:stop] @ factor.T
+        return coloured
+
+    def arrays(self) -> tuple[Array]:
+        return (self._matrices,)
+
+
+def require_dense_room(n_components: int, n_columns: int) -> None:
+    several = f" for each of {n_components:,} components" if n_components > 1 else ""
+    require_room(
+        int(n_components) * int(n_columns) ** 2,
+        f"a dense covariance of {n_columns:,} columns{several}",
+        "Take the marginal of fewer columns, use fewer components, or keep to a low-rank factor "
+        "model (FactorAnalysisEM, Gaussian.from_factors), which needs no such matrix.",
+    )

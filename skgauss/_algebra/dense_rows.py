@@ -1,0 +1,253 @@
+"""Conditioning a block of rows under dense covariances.
+
+A row costs a factorisation the size of its missing part (from the precision) or of its observed
+part (from the covariance). Rows that share a pattern share that factorisation.
+"""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from .._support.types import Array
+from .blocks import Block, Slots
+from .covariance import Conditioned
+from .linalg import LOG_2PI, diagonals, factorise, outer
+
+
+class DenseConditioned(Conditioned):
+    """Adds what the M-step of a dense model needs."""
+
+    def moments(self, weights: Array) -> tuple[Array, Array]:
+        """Σ w E[x − μ] and Σ w E[(x − μ)(x − μ)ᵀ] for each component, from (K, n) weights."""
+        roots = np.sqrt(weights)[:, None, :]
+        scaled = self.deviations() * roots
+        return (scaled @ roots.mT)[..., 0], scaled @ scaled.mT + self._hidden_scatter(weights)
+
+    @abstractmethod
+    def _hidden_scatter(self, weights: Array) -> Array | float:
+        """The weighted sum of the rows' conditional covariances."""
+
+
+class CompleteRows(DenseConditioned):
+    """Rows with nothing to fill."""
+
+    def __init__(self, means: Array, whiteners: Array, log_dets: Array, values: Array) -> None:
+        self._deviations = np.ascontiguousarray(values) - means[:, :, None]
+        self.white = whiteners @ self._deviations
+        self.log_densities = np.einsum("kpn,kpn->kn", self.white, self.white)
+        self.log_densities += (log_dets + len(values) * LOG_2PI)[:, None]
+        self.log_densities *= -0.5
+
+    def deviations(self) -> Array:
+        return self._deviations
+
+    def variances(self) -> Array:
+        return np.zeros((*self._deviations.shape[:2], 1))
+
+    def _hidden_scatter(self, weights: Array) -> float:
+        return 0.0
+
+
+class SharedPattern(DenseConditioned):
+    """Rows that miss the same columns: a regression of those on the rest."""
+
+    def __init__(
+        self, matrices: Array, means: Array, block: Block, whiteners: Array, log_dets: Array
+    ) -> None:
+        self._seen = seen = np.flatnonzero(block.observed)
+        self._hidden = hidden = np.flatnonzero(~block.observed)
+        self._part = CompleteRows(means[:, seen], whiteners, log_dets, block.values[seen])
+        self._shape = (*means.shape, block.values.shape[1])
+        across = matrices.take(hidden, axis=1)
+        self._slopes = across.take(seen, axis=2) @ whiteners.mT
+        self.log_densities = self._part.log_densities
+        self.schur_complement = across.take(hidden, axis=2) - self._slopes @ self._slopes.mT
+
+    def deviations(self) -> Array:
+        deviations = np.empty(self._shape)
+        deviations[:, self._seen] = self._part.deviations()
+        deviations[:, self._hidden] = self._slopes @ self._part.white
+        return deviations
+
+    def variances(self) -> Array:
+        variances = np.zeros((*self._shape[:2], 1))
+        variances[:, self._hidden, 0] = diagonals(self.schur_complement)
+        return variances
+
+    def _hidden_scatter(self, weights: Array) -> Array:
+        n_components, n_columns, _ = self._shape
+        scatter = np.zeros((n_components, n_columns, n_columns))
+        totals = weights.sum(axis=1)[:, None, None]
+        scatter[:, self._hidden[:, None], self._hidden] = totals * self.schur_complement
+        return scatter
+
+
+@dataclass(frozen=True)
+class Gatherable:
+    """A stack of matrices, with a border of zeros for padded slots, arranged for two uses."""
+
+    stack: Array  # (K, p + 1, p + 1), for products
+    entries: Array  # ((p + 1)², K), for gathering each row's submatrix
+
+    @classmethod
+    def of(cls, matrices: Array) -> "Gatherable":
+        n_components, n_columns, _ = matrices.shape
+        stack = np.zeros((n_components, n_columns + 1, n_columns + 1))
+        stack[:, :-1, :-1] = matrices
+        return cls(stack, np.ascontiguousarray(stack.reshape(n_components, -1).T))
+
+
+class _OwnPatterns(DenseConditioned):
+    """Rows that each factor their own submatrix, of the precision or of the covariance."""
+
+    def __init__(self, source: Gatherable, means: Array, block: Block, slots: Slots) -> None:
+        self._source, self._slots, self._observed = source, slots, block.observed
+        n_components, n_columns = means.shape
+        order, n_rows = slots.columns.shape
+        self._bordered = np.empty((n_components, n_columns + 1, n_rows))
+        self._bordered[:, -1] = 0
+        self._deviations = np.subtract(block.values, means[:, :, None], out=self._bordered[:, :-1])
+        self._deviations *= block.observed.astype(np.float64)
+        submatrices = source.entries.take(slots.pairs, axis=0)
+        np.einsum("iink->ink", submatrices)[slots.padded] = 1
+        self._factors = factorise(submatrices.reshape(order, order, -1))
+
+    def _solve(self, bordered: Array) -> tuple[Array, Array]:
+        """For v the slots of a (K, p + 1, n) array: A⁻¹ v, and vᵀ A⁻¹ v."""
+        vectors = bordered.reshape(len(bordered), -1).T[self._slots.cells]
+        vectors = vectors.reshape(len(vectors), -1)
+        solution = self._factors.solve(vectors)
+        return solution, np.einsum("qn,qn->n", vectors, solution)
+
+    def _finish(self, per_pair: Array, per_component: Array | float) -> None:
+        """Set the log densities from the terms of −2 log N."""
+        per_pair += self._factors.log_determinants
+        total = per_pair.reshape(-1, len(self._bordered)).T + LOG_2PI * self._observed.sum(axis=0)
+        total += per_component
+        self.log_densities = np.multiply(total, -0.5, order="C")
+
+    def _put(self, bordered: Array, values: Array) -> Array:
+        """Write (q, n K) values to their slots in a (K, p + 1, n) array; drop its border."""
+        cells = self._slots.cells
+        bordered.reshape(len(bordered), -1).T[cells] = values.reshape(*cells.shape, -1)
+        return bordered[:, :-1]
+
+    def _summed_inverses(self, weights: Array) -> Array:
+        """Σ w A⁻¹ over rows, each placed at its own columns: (K, p, p)."""
+        n_components, size, _ = self._bordered.shape
+        inverses = self._factors.inverse()
+        inverses *= weights.T.ravel()
+        pairs = self._slots.pairs.ravel()
+        if n_components == 1:
+            sums = np.bincount(pairs, inverses.ravel(), size * size)
+        else:
+            adder = (np.ones(len(pairs)), pairs, np.arange(len(pairs) + 1))
+            matrix = sparse.csc_array(adder, shape=(size * size, len(pairs)))
+            sums = (matrix @ inverses.reshape(-1, n_components)).T
+        return sums.reshape(n_components, size, size)[:, :-1, :-1]
+
+
+class FewMissing(_OwnPatterns):
+    """The precision form: x₁ − μ₁ = −Λ₁₁⁻¹ Λ₁₂ (x₂ − μ₂), with covariance Λ₁₁⁻¹."""
+
+    def __init__(
+        self, precisions: Gatherable, log_dets: Array, means: Array, block: Block, slots: Slots
+    ) -> None:
+        super().__init__(precisions, means, block, slots)
+        pull = precisions.stack @ self._bordered
+        solution, explained = self._solve(pull)
+        unfilled = np.einsum("kpn,kpn->kn", pull, self._bordered)
+        self._finish(-explained, unfilled + log_dets[:, None])
+        self._put(self._bordered, -solution)
+
+    def deviations(self) -> Array:
+        return self._deviations
+
+    def variances(self) -> Array:
+        variances = np.einsum("iin->in", self._factors.inverse())
+        return self._put(np.zeros_like(self._bordered), variances)
+
+    def _hidden_scatter(self, weights: Array) -> Array:
+        return self._summed_inverses(weights)
+
+
+class FewObserved(_OwnPatterns):
+    """The moment form: x − μ = Σ.₂ Σ₂₂⁻¹ (x₂ − μ₂), with covariance Σ − Σ.₂ Σ₂₂⁻¹ Σ₂.."""
+
+    def __init__(self, covariances: Gatherable, means: Array, block: Block, slots: Slots) -> None:
+        super().__init__(covariances, means, block, slots)
+        self._matrices = covariances.stack[:, :-1, :-1]
+        self._solution, distances = self._solve(self._bordered)
+        self._finish(distances, 0.0)
+
+    def deviations(self) -> Array:
+        deviations = self._matrices @ self._put(np.zeros_like(self._bordered), self._solution)
+        deviations *= ~self._observed
+        deviations += self._deviations
+        return deviations
+
+    def variances(self) -> Array:
+        order, n_rows = self._slots.columns.shape
+        inverses = self._factors.inverse().reshape(order, order, n_rows, -1).transpose(3, 2, 0, 1)
+        across = self._source.stack[:, :, :-1].take(self._slots.columns.T, axis=1)
+        explained = np.einsum("knqp,knqp->kpn", np.ascontiguousarray(inverses) @ across, across)
+        return np.maximum(diagonals(self._matrices)[..., None] - explained, 0) * ~self._observed
+
+    def _hidden_scatter(self, weights: Array) -> Array:
+        explained = self._matrices @ self._summed_inverses(weights) @ self._matrices
+        return weights.sum(axis=1)[:, None, None] * self._matrices - explained
+
+
+@dataclass(frozen=True)
+class Polynomials:
+    """Log densities as polynomials in x − centre: one matrix product serves all components."""
+
+    centre: Array  # (p,)
+    coefficients: Array  # (K, terms), of the upper triangle of [x, 1] [x, 1]ᵀ
+
+    @classmethod
+    def of(cls, precisions: Array, log_dets: Array, offsets: Array, centre: Array) -> "Polynomials":
+        n_components, n_columns = offsets.shape
+        forms = np.zeros((n_components, n_columns + 1, n_columns + 1))
+        forms[:, :-1, :-1] = precisions * (np.eye(n_columns) / 2 - 1)
+        pull = forms[:, :-1, -1] = np.einsum("kpq,kq->kp", precisions, offsets)
+        forms[:, -1, -1] = -(np.vecdot(pull, offsets) + log_dets + n_columns * LOG_2PI) / 2
+        return cls(centre, forms[:, ~np.tri(n_columns + 1, k=-1, dtype=bool)])
+
+
+class ExpandedRows(DenseConditioned):
+    """Complete rows under many components, by way of their products of pairs of columns."""
+
+    def __init__(self, polynomials: Polynomials, means: Array, values: Array) -> None:
+        n_columns, n_rows = values.shape
+        self._offsets = means - polynomials.centre
+        self._points = points = np.ones((n_columns + 1, n_rows))
+        np.subtract(values, polynomials.centre[:, None], out=points[:-1])
+        self._terms = np.empty((polynomials.coefficients.shape[1], n_rows))
+        start = 0
+        for j in range(n_columns + 1):
+            stop = start + n_columns + 1 - j
+            np.multiply(points[j:], points[j], out=self._terms[start:stop])
+            start = stop
+        self.log_densities = polynomials.coefficients @ self._terms
+
+    def deviations(self) -> Array:
+        return self._points[:-1] - self._offsets[:, :, None]
+
+    def variances(self) -> Array:
+        return np.zeros((*self._offsets.shape, 1))
+
+    def moments(self, weights: Array) -> tuple[Array, Array]:
+        size = len(self._points)
+        upper = ~np.tri(size, k=-1, dtype=bool)
+        raw = np.empty((len(weights), size, size))
+        raw[:, upper] = raw.mT[:, upper] = weights @ self._terms.T
+        counts, sums = raw[:, -1, -1:], raw[:, :-1, -1]
+        first = sums - counts * self._offsets
+        cross = first[:, :, None] * self._offsets[:, None, :]
+        return first, raw[:, :-1, :-1] - cross - cross.mT - counts[..., None] * outer(self._offsets)
+
+    def _hidden_scatter(self, weights: Array) -> float:
+        return 0.0

@@ -1,0 +1,182 @@
+"""The operations that a Gaussian and a mixture share: one is the other with K = 1."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._support.limits import MAX_DRAWN_NUMBERS, require_room
+from .._support.parameters import check_count, generator
+from .._support.types import Array, Names, Seed, TableLike
+from . import checks
+from .blocks import Block
+from .checks import Column
+from .components import Components
+from .covariance import Covariance
+from .dense import Dense, require_dense_room
+from .linalg import log_sum
+from .low_rank import LowRank
+from .products import multiply
+from .value import Value, read_only
+
+# A noise covariance may have eigenvalues this far below 0, on the correlation scale.
+_ROUND_OFF = 1e-6
+
+
+class Density(Value):
+    """A normalised density, and the log of the scale that it has shed."""
+
+    _components: Components[Covariance]
+    _names: Names
+    _log_mass: float
+
+    @classmethod
+    def _of(
+        cls, components: Components[Covariance], names: Names = None, log_mass: float = 0.0
+    ) -> Self:
+        """Wrap components that are known to be valid."""
+        density = object.__new__(cls)
+        density._hold(components, names, log_mass)
+        return density
+
+    def _hold(self, components: Components[Covariance], names: Names, log_mass: float) -> None:
+        self.__dict__.update(_components=components, _names=names, _log_mass=float(log_mass))
+
+    @property
+    def mean(self) -> Array:
+        """The mean, of shape (p,)."""
+        return read_only(self._components.mean)
+
+    @property
+    def names(self) -> Names:
+        """The column names, or None."""
+        return self._names
+
+    @property
+    def log_mass(self) -> float:
+        """The log of the scale: ``logpdf(x) + log_mass`` is the unnormalised function."""
+        return self._log_mass
+
+    def logpdf(self, X: TableLike) -> Any:
+        """The log density at one point, or at each row of a table.
+
+        NaN marks a cell that was not observed, and is integrated out. In one dimension, a vector
+        is a list of points.
+        """
+        rows, is_single = checks.points(X, self._names, self._components.n_columns)
+        values = self._components.log_density(rows)
+        return values[0] if is_single else values
+
+    def pdf(self, X: TableLike) -> Any:
+        """The density: the exponential of `logpdf`."""
+        return np.exp(self.logpdf(X))
+
+    def sample(self, n: int, random_state: Seed = None) -> Array:
+        """`n` independent draws, of shape (n, p)."""
+        check_count("n", n, least=0)
+        size = int(n) * self._components.n_columns
+        require_room(size, f"{n:,} draws", "Draw them in batches.", MAX_DRAWN_NUMBERS)
+        return self._components.sample(n, generator(random_state))[0]
+
+    def marginal(self, columns: Column | Iterable[Column]) -> Self:
+        """The distribution of `columns`, in the order given."""
+        kept = checks.kept_positions(columns, self._names, self._components.n_columns)
+        names = checks.names_at(self._names, kept)
+        return self._of(self._components.take_columns(kept), names, self._log_mass)
+
+    def condition(self, given: Mapping[Any, float]) -> Self:
+        """The distribution of the other columns, given ``{column: value}``.
+
+        The log density of the given values is added to `log_mass`.
+        """
+        prior = self._components
+        observed, row = checks.evidence(given, self._names, prior.n_columns)
+        if not observed.any():
+            return self
+        block = Block(slice(1), row[:, None], observed[:, None], np.ones(1))
+        conditioned, covariance = prior.covariance.given(prior.means, block)
+        log_weights = prior.log_weights + conditioned.log_densities[:, 0]
+        log_evidence = log_sum(log_weights)
+        rest = np.flatnonzero(~observed)
+        means = (prior.means + conditioned.deviations()[..., 0])[:, rest]
+        posterior = Components(log_weights - log_evidence, means, covariance)
+        names = checks.names_at(self._names, rest)
+        return self._of(posterior, names, self._log_mass + log_evidence)
+
+    def affine(
+        self, A: ArrayLike, b: ArrayLike | None = None, noise: ArrayLike | None = None
+    ) -> Self:
+        """The distribution of A x + b + ε, whose columns have no names.
+
+        Parameters
+        ----------
+        A : array-like of shape (m, p)
+            A vector is one row, and a number multiplies every column.
+        b : float or array-like of shape (m,), optional
+            The shift.
+        noise : float or array-like of shape (m,) or (m, m), optional
+            The covariance of ε, or the variances of its independent parts.
+        """
+        parts = self._components
+        matrix = checks.finite_array(A, "A")
+        if matrix.ndim == 0:
+            require_dense_room(1, parts.n_columns)
+            matrix = matrix * np.eye(parts.n_columns)
+        matrix = np.atleast_2d(matrix)
+        size = len(matrix)
+        if matrix.shape[1:] != (parts.n_columns,) or not size:
+            raise ValueError(f"A must have shape (m, {parts.n_columns}); got {matrix.shape}.")
+        shift = checks.finite_array(0 if b is None else b, "b")
+        if shift.shape not in ((), (size,)):
+            raise ValueError(
+                f"b must have shape ({size},), one for each row of A; got {shift.shape}."
+            )
+        require_dense_room(len(parts), size)
+        matrices = parts.covariance.projected(matrix)
+        if noise is not None:
+            matrices += _noise_matrix(noise, size)
+        covariance = checks.positive_definite(matrices, "The covariance of A x + noise")
+        mapped = Components(parts.log_weights, parts.means @ matrix.T + shift, covariance)
+        return self._of(mapped, None, self._log_mass)
+
+    def _aligned(self, other: "Density") -> Components[Covariance]:
+        """Another density's components, with its columns in our order."""
+        theirs = other._components
+        order = checks.alignment(
+            self._names, self._components.n_columns, other._names, theirs.n_columns
+        )
+        return theirs if order is None else theirs.take_columns(order)
+
+    def _product(self, other: "Density") -> tuple[Components[Covariance], Names, float]:
+        product, log_integral = multiply(self._components, self._aligned(other))
+        return product, self._names or other._names, self._log_mass + other._log_mass + log_integral
+
+    def _state(self) -> dict[str, Any]:
+        parts = self._components
+        keys = ["covariances"] if isinstance(parts.covariance, Dense) else ["loadings", "noise"]
+        return {
+            "log_weights": parts.log_weights,
+            "means": parts.means,
+            **dict(zip(keys, parts.covariance.arrays(), strict=True)),
+            "names": self._names,
+            "log_mass": self._log_mass,
+        }
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        covariance: Covariance
+        if "covariances" in state:
+            covariance = Dense(state["covariances"])
+        else:
+            covariance = LowRank(state["loadings"], state["noise"])
+        parts = Components(state["log_weights"], state["means"], covariance)
+        self._hold(parts, state["names"], state["log_mass"])
+
+
+def _noise_matrix(noise: ArrayLike, size: int) -> Array:
+    if np.shape(noise) in ((), (size,)):
+        noise = checks.finite_array(noise, "noise") * np.eye(size)
+    matrix = checks.symmetric_matrices(noise, (size, size), "noise")
+    if checks.smallest_correlation_eigenvalues(matrix) < -_ROUND_OFF:
+        raise ValueError("noise must be positive semi-definite, but it has a negative variance.")
+    return matrix

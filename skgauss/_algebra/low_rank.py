@@ -1,0 +1,182 @@
+"""Covariances W Wᵀ + Ψ, low rank plus diagonal, and conditioning under them in O(p k²)."""
+
+from functools import cached_property
+
+import numpy as np
+
+from .._support.types import Array
+from .blocks import Block, Layout
+from .covariance import Conditioned, Covariance
+from .dense import require_dense_room
+from .linalg import LOG_2PI, factorise, symmetrised, whiten
+
+
+class LowRank(Covariance):
+    """One covariance, from (p, k) loadings W and (p,) noise variances Ψ."""
+
+    def __init__(self, loadings: Array, noise_variances: Array) -> None:
+        self.loadings = loadings
+        self.noise_variances = noise_variances
+        self.weighted_loadings = loadings / noise_variances[:, None]
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(rank=self.loadings.shape[1])
+
+    @property
+    def variances(self) -> Array:
+        return (np.vecdot(self.loadings, self.loadings) + self.noise_variances)[None]
+
+    def factor_whitener(self, observed: Array | None = None) -> tuple[Array, Array]:
+        """`whiten` of the factors' precision I + Wᵀ Ψ⁻¹ W, given some columns or all."""
+        if observed is None or observed.all():
+            return self._complete_whitener
+        return self.take(np.flatnonzero(observed)).factor_whitener()
+
+    @cached_property
+    def _complete_whitener(self) -> tuple[Array, Array]:
+        return whiten(self.loadings.T @ self.weighted_loadings + np.eye(self.loadings.shape[1]))
+
+    @cached_property
+    def loading_products(self) -> Array:
+        """(k (k + 1) / 2, p): each column's share of the factors' precision, packed."""
+        first, second = np.triu_indices(self.loadings.shape[1])
+        products = self.loadings.T[first]
+        products *= self.weighted_loadings.T[second]
+        return products
+
+    @property
+    def log_determinants(self) -> Array:
+        return np.atleast_1d(self.factor_whitener()[1] + np.log(self.noise_variances).sum())
+
+    @property
+    def matrices(self) -> Array:
+        return self._plus_diagonal(self.loadings, 1, self.noise_variances)
+
+    @property
+    def precision_factor(self) -> Array:
+        """(p, k) U, where the precision is Ψ⁻¹ − U Uᵀ."""
+        return self.weighted_loadings @ self.factor_whitener()[0].T
+
+    @property
+    def precisions(self) -> Array:
+        return self._plus_diagonal(self.precision_factor, -1, 1 / self.noise_variances)
+
+    @staticmethod
+    def _plus_diagonal(factor: Array, sign: int, diagonal: Array) -> Array:
+        require_dense_room(1, len(factor))
+        matrix = factor @ factor.T
+        matrix *= sign
+        matrix.flat[:: len(matrix) + 1] += diagonal
+        return matrix[None]
+
+    def condition(self, means: Array, block: Block) -> "LowRankConditioned":
+        return LowRankConditioned(self, means[0], block)
+
+    def given(self, means: Array, block: Block) -> tuple["LowRankConditioned", "LowRank"]:
+        hidden = ~block.observed[:, 0]
+        whitener, _ = self.factor_whitener(block.observed)
+        rest = LowRank(self.loadings[hidden] @ whitener.T, self.noise_variances[hidden])
+        return self.condition(means, block), rest
+
+    def take(self, columns: Array) -> "LowRank":
+        return LowRank(self.loadings[columns], self.noise_variances[columns])
+
+    def widened(self, columns: Array, variances: Array) -> "LowRank":
+        loadings, noise = np.zeros((len(variances), self.loadings.shape[1])), variances.copy()
+        loadings[columns], noise[columns] = self.loadings, self.noise_variances
+        return LowRank(loadings, noise)
+
+    def scaled(self, scales: Array) -> "LowRank":
+        return LowRank(self.loadings * scales[:, None], self.noise_variances * scales**2)
+
+    def projected(self, matrix: Array) -> Array:
+        loadings = matrix @ self.loadings
+        return symmetrised(loadings @ loadings.T + (matrix * self.noise_variances) @ matrix.T)[None]
+
+    def uncorrelated(self) -> Array:
+        return ~self.loadings.any(axis=1)
+
+    def noise(self, components: Array, rng: np.random.Generator) -> Array:
+        n_columns, rank = self.loadings.shape
+        noise = rng.standard_normal((len(components), n_columns))
+        noise *= np.sqrt(self.noise_variances)
+        noise += rng.standard_normal((len(components), rank)) @ self.loadings.T
+        return noise
+
+    def arrays(self) -> tuple[Array, Array]:
+        return self.loadings, self.noise_variances
+
+
+def unpack(packed: Array, order: int) -> Array:
+    """Symmetric (k, k, n) matrices from their (k (k + 1) / 2, n) upper triangles."""
+    upper = ~np.tri(order, k=-1, dtype=bool)
+    positions = np.empty((order, order), dtype=np.intp)
+    positions[upper] = positions.T[upper] = np.arange(len(packed))
+    return packed.take(positions, axis=0)
+
+
+class FactorPosterior:
+    """The factors of each row given its observed cells: N(V Wᵀ Ψ⁻¹ (x − μ), V)."""
+
+    def __init__(self, covariance: LowRank, mean: Array, block: Block) -> None:
+        self._covariance = covariance
+        self.residuals = block.values - mean[:, None]  # (p, n), 0 at missing cells
+        self.observed = block.observed.astype(np.float64)
+        self._is_complete = block.is_shared and bool(block.observed.all())
+        if not self._is_complete:
+            self.residuals *= self.observed
+        self.information = covariance.weighted_loadings.T @ self.residuals
+        rank = len(self.information)
+        if block.is_shared:
+            self._whitener, self._log_dets = covariance.factor_whitener(block.observed)
+            self._factors = None
+            self.scores = self._whitener.T @ (self._whitener @ self.information)
+        else:
+            precisions = unpack(covariance.loading_products @ self.observed, rank)
+            np.einsum("iin->in", precisions)[...] += 1
+            self._factors = factorise(precisions)
+            self._log_dets = self._factors.log_determinants
+            self.scores = self._factors.solve(self.information)
+
+    def score_covariances(self) -> Array:
+        """V: (k, k, n), or (k, k, 1) for a shared pattern."""
+        if self._factors is None:
+            return (self._whitener.T @ self._whitener)[..., None]
+        return self._factors.inverse()
+
+
+class LowRankConditioned(FactorPosterior, Conditioned):
+    """The cells' posterior follows from the factors'."""
+
+    def __init__(self, covariance: LowRank, mean: Array, block: Block) -> None:
+        super().__init__(covariance, mean, block)
+        noise = covariance.noise_variances
+        # The inversion lemma would subtract two large numbers where a noise variance is tiny.
+        # The misfit to the scores gives the same distance as a sum of squares.
+        misfit = self._predictions()
+        misfit -= self.residuals
+        if not self._is_complete:
+            misfit *= self.observed
+        distances = (1 / noise) @ np.square(misfit, out=misfit)
+        distances += np.einsum("kn,kn->n", self.scores, self.scores)
+        constants = self._log_dets + (np.log(noise) + LOG_2PI) @ self.observed
+        self.log_densities = -0.5 * (distances + constants)[None]
+
+    def _predictions(self) -> Array:
+        # Laid out like the residuals, which may be a transposed view of the user's rows.
+        if self.residuals.flags.f_contiguous:
+            return (self.scores.T @ self._covariance.loadings.T).T
+        return self._covariance.loadings @ self.scores
+
+    def deviations(self) -> Array:
+        deviations = self._predictions()
+        deviations *= 1 - self.observed
+        deviations += self.residuals
+        return deviations[None]
+
+    def variances(self) -> Array:
+        first, second = np.triu_indices(len(self.scores))
+        packed = self.score_covariances()[first, second] * (2 - (first == second))[:, None]
+        shares = 1 + self._covariance.loading_products.T @ packed
+        return (shares * self._covariance.noise_variances[:, None] * (1 - self.observed))[None]

@@ -1,0 +1,121 @@
+"""How far apart two distributions are. All compare the normalised densities."""
+
+import numpy as np
+
+from .._support.parameters import check_count, fitting_generator
+from .._support.types import Array, Seed
+from .components import Components
+from .covariance import Covariance
+from .density import Density
+from .low_rank import LowRank
+from .products import log_overlap
+
+# Keeps the square of a density ratio finite.
+_LARGEST_LOG_RATIO = 100
+
+
+def similarity(p: Density, q: Density) -> float:
+    """∫ p q / √(∫ p² ∫ q²): at most 1, and 1 only where p = q.
+
+    Parameters
+    ----------
+    p, q : Gaussian or Mixture
+        Distributions over the same columns.
+
+    Examples
+    --------
+    >>> from skgauss import Gaussian, similarity
+    >>> round(similarity(Gaussian(0, 1), Gaussian(2, 1)), 4)
+    0.3679
+    """
+    own, shared, other = _log_overlaps(p, q)
+    return min(float(np.exp(shared - (own + other) / 2)), 1.0)
+
+
+def integrated_squared_error(p: Density, q: Density) -> float:
+    """∫ (p − q)², in closed form.
+
+    Parameters
+    ----------
+    p, q : Gaussian or Mixture
+        Distributions over the same columns.
+
+    Examples
+    --------
+    >>> from skgauss import Gaussian, integrated_squared_error
+    >>> round(integrated_squared_error(Gaussian(0, 1), Gaussian(2, 1)), 4)
+    0.3566
+    """
+    logs = np.array(_log_overlaps(p, q))
+    relative = np.exp(logs - logs.max()) @ [1, -2, 1]
+    with np.errstate(over="ignore"):
+        return float(np.exp(logs.max() + np.log(relative))) if relative > 0 else 0.0
+
+
+def kl_divergence(
+    p: Density, q: Density, n_samples: int = 20_000, random_state: Seed = None
+) -> float:
+    """KL(p ‖ q) in nats: exact for two Gaussians, and otherwise estimated from draws of p.
+
+    Parameters
+    ----------
+    p, q : Gaussian or Mixture
+        Distributions over the same columns.
+    n_samples : int, default=20_000
+        The number of draws.
+    random_state : int, RandomState or Generator, optional
+        Seeds the draws. By default the seed is fixed, so the estimate repeats.
+
+    Examples
+    --------
+    >>> from skgauss import Gaussian, kl_divergence
+    >>> round(kl_divergence(Gaussian(0, 1), Gaussian(2, 1)), 4)
+    2.0
+    """
+    check_count("n_samples", n_samples)
+    ours, theirs = _operands(p, q)
+    if len(ours) == len(theirs) == 1:
+        return max(_exact_divergence(ours, theirs), 0.0)
+    draws, _ = ours.sample(n_samples, fitting_generator(random_state))
+    return mean_divergence(ours.log_density(draws) - theirs.log_density(draws))
+
+
+def mean_divergence(log_ratios: Array) -> float:
+    """KL(p ‖ q) from log p/q at draws of p.
+
+    q/p has mean 1 under p, and cancels most of the noise where the two are close. It is used only
+    there: elsewhere q may have mass that no draw of p reaches, and the plain mean is precise enough.
+    """
+    plain = log_ratios.mean()
+    control = np.expm1(-np.maximum(log_ratios, -_LARGEST_LOG_RATIO))
+    is_close = abs(control.mean()) <= 3 * log_ratios.std() / np.sqrt(len(log_ratios))
+    if is_close and (log_ratios + control).var() < log_ratios.var():
+        plain += control.mean()
+    return max(float(plain), 0.0)
+
+
+def _operands(p: Density, q: Density) -> tuple[Components[Covariance], Components[Covariance]]:
+    for operand in (p, q):
+        if not isinstance(operand, Density):
+            raise TypeError(
+                f"Expected a Gaussian or a Mixture; got {type(operand).__name__}. "
+                "from_sklearn converts a fitted model."
+            )
+    return p._components, p._aligned(q)
+
+
+def _log_overlaps(p: Density, q: Density) -> tuple[float, float, float]:
+    ours, theirs = _operands(p, q)
+    return log_overlap(ours, ours), log_overlap(ours, theirs), log_overlap(theirs, theirs)
+
+
+def _exact_divergence(p: Components[Covariance], q: Components[Covariance]) -> float:
+    if isinstance(q.covariance, LowRank):
+        explained = np.trace(p.covariance.projected(q.covariance.precision_factor.T)[0])
+        trace = p.covariance.variances[0] @ (1 / q.covariance.noise_variances) - explained
+    else:
+        trace = np.vdot(q.covariance.precisions, p.covariance.matrices)
+    # The fall in q's log density from its own mean to p's is half the squared distance.
+    at_ours, at_theirs = q.log_density(np.vstack([p.means, q.means]))
+    log_ratio = q.covariance.log_determinants[0] - p.covariance.log_determinants[0]
+    return float((trace - p.n_columns + log_ratio) / 2 + at_theirs - at_ours)

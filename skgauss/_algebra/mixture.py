@@ -1,0 +1,129 @@
+"""A mixture of Gaussians."""
+
+import operator
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._support.storage import public
+from .._support.types import Array, Names
+from . import checks
+from .components import Components, single
+from .covariance import Covariance
+from .dense import Dense
+from .density import Density
+from .gaussian import Gaussian
+from .linalg import log_sum
+from .value import read_only, show_columns
+
+
+@public
+class Mixture(Density):
+    """An immutable weighted sum of Gaussians.
+
+    ``len(m)`` counts the components and ``m[i]`` is one of them, as a `Gaussian` with no mass of
+    its own. ``m * other`` has a component for each pair; `reduce_mixture` brings the count down.
+
+    Parameters
+    ----------
+    weights : array-like of shape (K,)
+        Not negative. They are normalised, and the log of their sum becomes `log_mass`.
+    means : array-like of shape (K, p)
+        In one dimension, shape (K,) will do.
+    covariances : array-like of shape (K, p, p)
+        In one dimension, the K variances will do.
+    names : sequence of str, optional
+        Names by which columns can be given in place of positions.
+
+    Examples
+    --------
+    >>> from skgauss import Mixture
+    >>> prior = Mixture([0.6, 0.4], [0, 5], [1, 1])
+    >>> posterior = prior * Mixture([0.5, 0.5], [-2, 4], [1, 1])
+    >>> posterior.weights.round(3)
+    array([0.406, 0.02 , 0.   , 0.573])
+    >>> posterior.merge().mean.round(3)
+    array([2.215])
+    """
+
+    def __init__(
+        self,
+        weights: ArrayLike,
+        means: ArrayLike,
+        covariances: ArrayLike,
+        names: Iterable[str] | None = None,
+    ) -> None:
+        masses = checks.finite_vector(weights, "weights")
+        if (masses < 0).any():
+            raise ValueError(f"weights must not be negative; got {masses.min():g}.")
+        if not masses.any():
+            raise ValueError("The weights are all zero; at least one must be positive.")
+        centres = checks.finite_array(means, "means")
+        if centres.ndim < 2:
+            centres = centres.reshape((1, -1) if len(masses) == 1 else (-1, 1))
+        if centres.ndim != 2 or len(centres) != len(masses) or not centres.size:
+            raise ValueError(
+                f"means must have shape ({len(masses)}, p), a row for each of the weights; "
+                f"got {centres.shape}."
+            )
+        size = centres.shape[1]
+        matrices = checks.symmetric_matrices(covariances, (len(masses), size, size), "covariances")
+        with np.errstate(divide="ignore"):
+            log_weights = np.log(masses)
+        log_mass = log_sum(log_weights)
+        dense = checks.positive_definite(matrices, "covariances")
+        parts = Components(log_weights - log_mass, centres, dense)
+        self._hold(parts, checks.checked_names(names, size), log_mass)
+
+    @property
+    def weights(self) -> Array:
+        """The components' weights, which sum to 1."""
+        return read_only(self._components.weights)
+
+    @property
+    def means(self) -> Array:
+        """The components' means, of shape (K, p)."""
+        return read_only(self._components.means)
+
+    @property
+    def covariances(self) -> Array:
+        """The components' covariances, of shape (K, p, p)."""
+        return read_only(self._components.covariance.matrices)
+
+    @property
+    def covariance(self) -> Array:
+        """The covariance of the whole mixture, of shape (p, p)."""
+        return read_only(self._components.overall_covariance())
+
+    def merge(self) -> Gaussian:
+        """The one Gaussian with the mixture's mass, mean and covariance."""
+        merged = single(self.mean, Dense(self.covariance[None]))
+        return Gaussian._of(merged, self._names, self._log_mass)
+
+    def __len__(self) -> int:
+        return len(self._components)
+
+    def __getitem__(self, index: int) -> Gaussian:
+        position = np.array([operator.index(index)])
+        parts = self._components
+        covariance = Dense(parts.covariance.matrices[position])
+        return Gaussian._of(single(parts.means[position[0]], covariance), self._names)
+
+    def __iter__(self) -> Iterator[Gaussian]:
+        return (self[index] for index in range(len(self)))
+
+    def __mul__(self, other: object) -> "Mixture":
+        return Mixture._of(*self._product(other)) if isinstance(other, Density) else NotImplemented
+
+    def __rmul__(self, other: object) -> "Mixture":
+        return Mixture._of(*other._product(self)) if isinstance(other, Density) else NotImplemented
+
+    def __repr__(self) -> str:
+        columns = show_columns(self._names, self._components.n_columns)
+        return f"Mixture(n_components={len(self)}, {columns}, log_mass={self._log_mass:.4g})"
+
+
+def as_distribution(components: Components[Covariance], names: Names) -> Gaussian | Mixture:
+    """A `Gaussian` for one component, else a `Mixture`."""
+    return (Gaussian if len(components) == 1 else Mixture)._of(components, names)

@@ -1,0 +1,100 @@
+"""Products of Gaussian densities, pair by pair: N(x; a, A) N(x; b, B) = N(a; b, A + B) N(x; c, C)."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._support.limits import require_room
+from .._support.types import Array
+from .blocks import BLOCK_NUMBERS, Block
+from .components import Components, single
+from .covariance import Covariance
+from .dense import Dense
+from .linalg import LOG_2PI, factorise, log_sum, symmetrised, whiten
+from .low_rank import LowRank, LowRankConditioned
+
+# Multiply-adds in an overlap past which the wait would be more than a few minutes.
+_MOST_OVERLAP_WORK = 2e11
+
+
+def multiply(
+    p: Components[Covariance], q: Components[Covariance]
+) -> tuple[Components[Covariance], float]:
+    """The normalised product, with q's index running fastest, and the log of its integral."""
+    if isinstance(p.covariance, LowRank) and isinstance(q.covariance, LowRank):
+        return _multiply_low_rank(p.means[0], p.covariance, q.means[0], q.covariance)
+    n_columns = p.n_columns
+    require_room(
+        len(p) * len(q) * (n_columns**2 + n_columns + 1),
+        f"the product of {len(p):,} and {len(q):,} components in {n_columns:,} dimensions",
+        "Shrink the factors first, with reduce_mixture or marginal.",
+    )
+    log_weights = np.add.outer(p.log_weights, q.log_weights)
+    means = np.empty((len(p), len(q), n_columns))
+    matrices = np.empty((*means.shape, n_columns))
+    ours, theirs = p.covariance.matrices, q.covariance.matrices
+    for rows in _slices(len(p), theirs.size):
+        whiteners, log_dets = whiten(ours[rows, None] + theirs)
+        gaps = whiteners @ (q.means - p.means[rows, None])[..., None]
+        # C = A (A + B)⁻¹ B has no subtraction, so it stays exact when A and B differ in scale.
+        gains = (whiteners @ ours[rows, None]).mT
+        means[rows] = p.means[rows, None] + (gains @ gaps)[..., 0]
+        matrices[rows] = symmetrised(gains @ (whiteners @ theirs))
+        log_weights[rows] -= (np.square(gaps).sum(axis=(2, 3)) + log_dets + n_columns * LOG_2PI) / 2
+    log_integral = log_sum(log_weights)
+    covariance = Dense(matrices.reshape(-1, n_columns, n_columns))
+    product = Components(
+        log_weights.ravel() - log_integral, means.reshape(-1, n_columns), covariance
+    )
+    return product, log_integral
+
+
+def _multiply_low_rank(
+    a: Array, A: LowRank, b: Array, B: LowRank
+) -> tuple[Components[LowRank], float]:
+    """Given both sets of factors the product is diagonal, and b − a is evidence about them."""
+    noise = A.noise_variances + B.noise_variances
+    difference = LowRank(np.hstack([A.loadings, -B.loadings]), noise)
+    row = Block(slice(1), b[:, None], np.ones((len(b), 1), dtype=bool), np.ones(1))
+    factors = LowRankConditioned(difference, a, row)
+    pull = A.noise_variances / noise
+    stay = B.noise_variances / noise
+    loadings = np.hstack([stay[:, None] * A.loadings, pull[:, None] * B.loadings])
+    mean = a + pull * (b - a) + loadings @ factors.scores[:, 0]
+    covariance = LowRank(loadings @ difference.factor_whitener()[0].T, pull * B.noise_variances)
+    return single(mean, covariance), float(factors.log_densities[0, 0])
+
+
+def log_overlap(p: Components[Covariance], q: Components[Covariance]) -> float:
+    """log ∫ p q, in bounded memory."""
+    if len(p) == len(q) == 1:
+        return multiply(p, q)[1]
+    if len(p) * len(q) * (p.n_columns + 3) ** 3 / 3 > _MOST_OVERLAP_WORK:
+        raise ValueError(
+            f"Too large: comparing {len(p):,} with {len(q):,} components takes every pair. "
+            "Use kl_divergence, which samples, or shrink one with reduce_mixture."
+        )
+    ours, theirs = p.covariance.matrices, q.covariance.matrices
+    parts = []
+    for rows in _slices(len(p), theirs.size):
+        pairs = Overlaps(p.means[rows], ours[rows], q.means, theirs)
+        parts.append(log_sum(pairs.log_values + np.add.outer(p.log_weights[rows], q.log_weights)))
+    return log_sum(np.array(parts))
+
+
+class Overlaps:
+    """log N(a; b, A + B) for every pair of K and L components."""
+
+    def __init__(self, a: Array, A: Array, b: Array, B: Array) -> None:
+        n_columns = a.shape[1]
+        sums = np.add(A.T[..., None], np.ascontiguousarray(B.T)[:, :, None], order="C")
+        gaps = np.subtract(a.T[..., None], b.T[:, None], order="C").reshape(n_columns, -1)
+        self.factors = factorise(sums.reshape(n_columns, n_columns, -1))
+        self.pulls = self.factors.solve(gaps)  # (p, K L): (A + B)⁻¹ (a − b)
+        terms = np.einsum("pn,pn->n", gaps, self.pulls) + self.factors.log_determinants
+        self.log_values = -(terms.reshape(len(a), len(b)) + n_columns * LOG_2PI) / 2
+
+
+def _slices(length: int, numbers_each: int) -> Iterator[slice]:
+    step = max(BLOCK_NUMBERS // numbers_each, 1)
+    return (slice(start, start + step) for start in range(0, length, step))

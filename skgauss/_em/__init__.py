@@ -1,0 +1,1 @@
+"""Fitting by EM: the pass over row blocks, the accelerated loop, and the models' steps."""

@@ -1,0 +1,111 @@
+"""The EM loop: acceleration, the stopping rule and progress."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .._support.types import Array
+
+# From parameters to their objective (per unit of row weight) and their EM update. A step raises
+# LinAlgError on parameters that are not a model, which an extrapolation may produce.
+Step = Callable[[Array], tuple[float, Array]]
+
+# Past updates that an extrapolation draws on.
+_MEMORY = 8
+# Ridge on the extrapolation's least squares, which keeps it from amplifying round-off.
+_RIDGE = 1e-8
+
+
+@dataclass(frozen=True)
+class Control:
+    """When to stop. `report` is called after each iteration, and stops the fit by returning True."""
+
+    tol: float
+    max_iter: int
+    report: Callable[[], bool] = bool
+
+    def limited(self, max_iter: int) -> "Control":
+        return replace(self, max_iter=min(max_iter, self.max_iter))
+
+    def loosened(self, tol: float) -> "Control":
+        return replace(self, tol=max(tol, self.tol))
+
+
+@dataclass(frozen=True)
+class Run:
+    """The outcome of a loop."""
+
+    parameters: Array  # those of the last objective
+    update: Array  # their EM update: at least as good, but not scored
+    objectives: list[float]
+    converged: bool
+
+
+def iterate(step: Step, start: Array, control: Control, accelerate: bool = True) -> Run:
+    """Climb from `start` by EM steps, with Anderson's extrapolation wherever it does better.
+
+    The objective never falls. The loop has converged when two iterations in a row each gain less
+    than `control.tol`, or when round-off leaves a plain step nothing to gain.
+    """
+    parameters = start
+    objective, update = step(start)
+    objectives = [objective]
+    history = _History(update, update - start)
+    small_gains = 0
+    converged = control.report()
+    while not converged and len(objectives) < control.max_iter:
+        for candidate in history.candidates() if accelerate else [update]:
+            try:
+                value, next_update = step(candidate)
+            except np.linalg.LinAlgError:
+                continue
+            if value >= objective:
+                break
+        else:
+            return Run(parameters, parameters, objectives, True)
+        small_gains = small_gains + 1 if value - objective < control.tol else 0
+        parameters, objective, update = candidate, value, next_update
+        objectives.append(objective)
+        if accelerate:
+            history.record(update, update - parameters)
+        converged = control.report() or small_gains == 2
+    return Run(parameters, update, objectives, converged)
+
+
+class _History:
+    """Recent updates, from which the fixed point is predicted as if the step were linear."""
+
+    def __init__(self, update: Array, residual: Array) -> None:
+        self._update, self._residual = update, residual
+        self._update_changes = np.empty((_MEMORY, len(update)))
+        self._residual_changes = np.empty_like(self._update_changes)
+        self._products = np.zeros((_MEMORY, _MEMORY))
+        self._count = 0
+
+    def record(self, update: Array, residual: Array) -> None:
+        change = residual - self._residual
+        size = np.sqrt(change @ change)
+        if size > 0:
+            slot = self._count % _MEMORY
+            self._count += 1
+            self._update_changes[slot] = (update - self._update) / size
+            self._residual_changes[slot] = change / size
+            products = self._residual_changes[: self._count] @ self._residual_changes[slot]
+            self._products[slot, : self._count] = self._products[: self._count, slot] = products
+            self._products[slot, slot] += _RIDGE
+        self._update, self._residual = update, residual
+
+    def candidates(self) -> list[Array]:
+        """What to try next, boldest first. The plain update comes last."""
+        used = slice(self._count)
+        if not self._count:
+            return [self._update]
+        mix = np.linalg.solve(
+            self._products[used, used], self._residual_changes[used] @ self._residual
+        )
+        jump = -mix @ self._update_changes[used]
+        # Near a saddle the fixed point lies behind, downhill; the way on is the opposite one.
+        if (jump + self._residual) @ self._residual < 0:
+            jump = -jump
+        return [self._update + jump, self._update]

@@ -1,0 +1,164 @@
+"""The training rows in standard units, and sums of statistics over their blocks."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from .._algebra.blocks import Block, Layout
+from .._support.types import Array
+from .columns import Columns
+from .table import Table, in_threads
+
+# Additive statistics: arrays and numbers that are summed over blocks, position by position.
+Sums = tuple[Array, ...]
+
+# A table's blocks are kept between passes where they hold no more numbers than this.
+_MOST_KEPT_NUMBERS = 2**22
+# Row keys wrap around this many times a standard deviation: enough to mix the rows, and few
+# enough that round-off in the table does not move them.
+_KEY_FREQUENCY = 3.0
+
+
+def add(total: Sums, part: Sums) -> Sums:
+    """Add two sets of statistics. The empty tuple stands for those of no rows."""
+    if not (total and part):
+        return total or part
+    return tuple(ours + theirs for ours, theirs in zip(total, part, strict=True))
+
+
+@dataclass
+class Rows:
+    """Rows that count: those with a positive weight and an observed cell."""
+
+    table: Table
+    standardise: Callable[[Array], Array]
+    n_rows: int
+    weight: float
+    counts: Array  # (p,), the weight of each column's observed cells
+    is_complete: bool
+    _kept: dict[Layout, list[Block]] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def standardised(cls, table: Table, columns: Columns) -> "Rows":
+        varying = columns.varying
+        n_rows, weight = columns.n_rows, columns.weight
+        is_complete = not (columns.has_partial_rows and columns.has_holes[varying].any())
+        return cls(table, columns.standardise, n_rows, weight, columns.counts[varying], is_complete)
+
+    @classmethod
+    def in_memory(cls, X: Array, weights: Array, n_jobs: int | None = None) -> "Rows":
+        """Rows that are in standard units already."""
+        observed = ~np.isnan(X)
+        table = Table(X, weights, n_jobs=n_jobs)
+        return cls(table, np.array, len(X), weights.sum(), weights @ observed, observed.all())
+
+    @property
+    def n_columns(self) -> int:
+        return len(self.counts)
+
+    def sum(self, statistic: Callable[[Block], Sums], layout: Layout) -> Sums:
+        """The sum of `statistic` over all blocks."""
+        if not self._is_small(layout):
+            on_chunk = partial(_sum_chunk, self.standardise, statistic, layout)
+            return self.table.reduce(on_chunk, add)
+        if layout not in self._kept:
+            self._kept[layout] = self.table.reduce(
+                lambda X, weights: list(_blocks(self.standardise, layout, X, weights)), list.__add__
+            )
+        blocks = self._kept[layout]
+        is_heavy = layout.n_components * self.n_rows * self.n_columns > _MOST_KEPT_NUMBERS
+        with in_threads(statistic, blocks, self.table.n_jobs if is_heavy else 1) as parts:
+            return _total(parts)
+
+    def _is_small(self, layout: Layout) -> bool:
+        if self.table.is_lazy:
+            return False
+        n_missing = self.n_columns - self.counts.sum() / self.weight
+        order = 0 if layout.rank else min(n_missing, self.n_columns - n_missing)
+        numbers = self.n_rows * (4 * self.n_columns + order**2)
+        return len(self.table.slices()) == 1 or numbers <= _MOST_KEPT_NUMBERS
+
+    def sample(self, size: int, rng: np.random.Generator) -> "Sample":
+        """Up to `size` distinct rows, the same whatever the rows' order, repetition or units."""
+        codes = _KEY_FREQUENCY * rng.standard_normal((2, self.n_columns))
+        on_chunk = partial(_sample_chunk, self.standardise, codes, size)
+        return self.table.reduce(on_chunk, partial(Sample.joined, size=size))
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Distinct rows with their total weights, sorted by keys that are uniform on [0, 1).
+
+    A key depends on its row's cells alone. Random choices made from keys therefore treat a weight
+    of 3 and three copies alike.
+    """
+
+    X: Array
+    weights: Array
+    keys: Array
+
+    def take(self, index: Array | slice) -> "Sample":
+        return Sample(self.X[index], self.weights[index], self.keys[index])
+
+    def lowest(self, size: int) -> "Sample":
+        keys, first, copies = np.unique(self.keys, return_index=True, return_inverse=True)
+        return Sample(self.X[first[:size]], np.bincount(copies, self.weights)[:size], keys[:size])
+
+    def joined(self, other: "Sample", size: int) -> "Sample":
+        if len(self.keys) == size:
+            other = other.take(other.keys <= self.keys[-1])
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return Sample(*map(np.concatenate, pairs)).lowest(size)
+
+    def uniforms(self, count: int, rng: np.random.Generator) -> Array:
+        """(n, count) numbers on [0, 1) that follow their rows."""
+        return np.outer(self.keys, rng.uniform(5, 50, count)) % 1
+
+    def rows(self, n_jobs: int | None = None) -> Rows:
+        return Rows.in_memory(self.X, self.weights, n_jobs)
+
+
+def _standard_rows(
+    standardise: Callable[[Array], Array], X: Array, weights: Array
+) -> tuple[Array, Array]:
+    standard = standardise(X)
+    # Only a row whose first cell is missing can be empty.
+    suspects = np.flatnonzero(np.isnan(X[:, 0]))
+    empty = suspects[np.isnan(X[suspects]).all(axis=1)]
+    if len(empty):
+        return np.delete(standard, empty, axis=0), np.delete(weights, empty)
+    return standard, weights
+
+
+def _blocks(
+    standardise: Callable[[Array], Array], layout: Layout, X: Array, weights: Array
+) -> Iterable[Block]:
+    return layout.split(*_standard_rows(standardise, X, weights))
+
+
+def _total(parts: Iterable[Sums]) -> Sums:
+    total: Sums = ()
+    for part in parts:
+        total = add(total, part)
+    return total
+
+
+def _sum_chunk(
+    standardise: Callable[[Array], Array],
+    statistic: Callable[[Block], Sums],
+    layout: Layout,
+    X: Array,
+    weights: Array,
+) -> Sums:
+    return _total(map(statistic, _blocks(standardise, layout, X, weights)))
+
+
+def _sample_chunk(
+    standardise: Callable[[Array], Array], codes: Array, size: int, X: Array, weights: Array
+) -> Sample:
+    standard, weights = _standard_rows(standardise, X, weights)
+    # NumPy's own sum, unlike BLAS, rounds a row the same way wherever it lies in the chunk.
+    terms = np.ascontiguousarray(np.where(np.isnan(standard), codes[1], standard * codes[0]))
+    return Sample(standard, weights, terms.sum(axis=1) % 1).lowest(size)
