@@ -111,6 +111,11 @@ class Components(Generic[Kind]):
         matrices = self.covariance.matrices[index]
         return Components(log_weights - log_sum(log_weights), self.means[index], Dense(matrices))
 
+    def in_units(self, centre: Array, scales: Array) -> "Components[Covariance]":
+        """The distribution of centre + scales × x."""
+        means = centre + self.means * scales
+        return Components(self.log_weights, means, self.covariance.scaled(scales))
+
     def widened(self, columns: Array, means: Array, variances: Array) -> "Components[Covariance]":
         """These at `columns`, beside independent columns with the given means and variances."""
         if len(columns) == len(means):

@@ -135,8 +135,12 @@ class Dense(Covariance):
         return np.count_nonzero(self._matrices.any(axis=0), axis=0) == 1
 
     def noise(self, components: Array, rng: np.random.Generator) -> Array:
+        noise = rng.standard_normal((len(components), self._matrices.shape[-1]))
+        return self.coloured(noise, components)
+
+    def coloured(self, noise: Array, components: Array) -> Array:
+        """Give each row of standard normal noise the covariance of its component."""
         n_components, n_columns, _ = self._matrices.shape
-        noise = rng.standard_normal((len(components), n_columns))
         if n_components == 1:
             return noise @ self.factors[0].T
         # Copying a factor to each row beats a product for each component when the copies are few.

@@ -4,8 +4,8 @@ A row costs a factorisation the size of its missing part (from the precision) or
 part (from the covariance). Rows that share a pattern share that factorisation.
 """
 
-from abc import abstractmethod
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from scipy import sparse
@@ -19,15 +19,20 @@ from .linalg import LOG_2PI, diagonals, factorise, outer
 class DenseConditioned(Conditioned):
     """Adds what the M-step of a dense model needs."""
 
+    def distances(self, precisions: Array) -> Array:
+        """(K, n): the squared Mahalanobis distance of the observed cells."""
+        deviations = self.deviations()
+        return np.einsum("kpn,kpn->kn", precisions @ deviations, deviations)
+
     def moments(self, weights: Array) -> tuple[Array, Array]:
         """Σ w E[x − μ] and Σ w E[(x − μ)(x − μ)ᵀ] for each component, from (K, n) weights."""
         roots = np.sqrt(weights)[:, None, :]
         scaled = self.deviations() * roots
-        return (scaled @ roots.mT)[..., 0], scaled @ scaled.mT + self._hidden_scatter(weights)
+        return (scaled @ roots.mT)[..., 0], scaled @ scaled.mT + self.hidden_scatter(weights)
 
-    @abstractmethod
-    def _hidden_scatter(self, weights: Array) -> Array | float:
-        """The weighted sum of the rows' conditional covariances."""
+    def hidden_scatter(self, weights: Array) -> Array:
+        """The weighted sum of the rows' conditional covariances: none, for complete rows."""
+        return np.zeros((len(weights), 1, 1))
 
 
 class CompleteRows(DenseConditioned):
@@ -45,9 +50,6 @@ class CompleteRows(DenseConditioned):
 
     def variances(self) -> Array:
         return np.zeros((*self._deviations.shape[:2], 1))
-
-    def _hidden_scatter(self, weights: Array) -> float:
-        return 0.0
 
 
 class SharedPattern(DenseConditioned):
@@ -76,7 +78,7 @@ class SharedPattern(DenseConditioned):
         variances[:, self._hidden, 0] = diagonals(self.schur_complement)
         return variances
 
-    def _hidden_scatter(self, weights: Array) -> Array:
+    def hidden_scatter(self, weights: Array) -> Array:
         n_components, n_columns, _ = self._shape
         scatter = np.zeros((n_components, n_columns, n_columns))
         totals = weights.sum(axis=1)[:, None, None]
@@ -169,7 +171,7 @@ class FewMissing(_OwnPatterns):
         variances = np.einsum("iin->in", self._factors.inverse())
         return self._put(np.zeros_like(self._bordered), variances)
 
-    def _hidden_scatter(self, weights: Array) -> Array:
+    def hidden_scatter(self, weights: Array) -> Array:
         return self._summed_inverses(weights)
 
 
@@ -195,7 +197,7 @@ class FewObserved(_OwnPatterns):
         explained = np.einsum("knqp,knqp->kpn", np.ascontiguousarray(inverses) @ across, across)
         return np.maximum(diagonals(self._matrices)[..., None] - explained, 0) * ~self._observed
 
-    def _hidden_scatter(self, weights: Array) -> Array:
+    def hidden_scatter(self, weights: Array) -> Array:
         explained = self._matrices @ self._summed_inverses(weights) @ self._matrices
         return weights.sum(axis=1)[:, None, None] * self._matrices - explained
 
@@ -231,7 +233,10 @@ class ExpandedRows(DenseConditioned):
             stop = start + n_columns + 1 - j
             np.multiply(points[j:], points[j], out=self._terms[start:stop])
             start = stop
-        self.log_densities = polynomials.coefficients @ self._terms
+        coefficients = polynomials.coefficients
+        # The longer axis is made the contiguous one, since what follows runs along it.
+        order: Literal["C", "F"] = "F" if len(coefficients) > n_rows else "C"
+        self.log_densities = np.matmul(coefficients, self._terms, order=order)
 
     def deviations(self) -> Array:
         return self._points[:-1] - self._offsets[:, :, None]
@@ -248,6 +253,3 @@ class ExpandedRows(DenseConditioned):
         first = sums - counts * self._offsets
         cross = first[:, :, None] * self._offsets[:, None, :]
         return first, raw[:, :-1, :-1] - cross - cross.mT - counts[..., None] * outer(self._offsets)
-
-    def _hidden_scatter(self, weights: Array) -> float:
-        return 0.0

@@ -77,21 +77,21 @@ def kl_divergence(
     if len(ours) == len(theirs) == 1:
         return max(_exact_divergence(ours, theirs), 0.0)
     draws, _ = ours.sample(n_samples, fitting_generator(random_state))
-    return mean_divergence(ours.log_density(draws) - theirs.log_density(draws))
+    return mean_divergence(ours.log_density(draws) - theirs.log_density(draws))[0]
 
 
-def mean_divergence(log_ratios: Array) -> float:
-    """KL(p ‖ q) from log p/q at draws of p.
+def mean_divergence(log_ratios: Array) -> tuple[float, float]:
+    """KL(p ‖ q) and its standard error, from log p/q at draws of p.
 
-    q/p has mean 1 under p, and cancels most of the noise where the two are close. It is used only
-    there: elsewhere q may have mass that no draw of p reaches, and the plain mean is precise enough.
+    q/p has mean 1 under p, and adding it cancels most of the noise where the two are close.
+    Elsewhere q may have mass that no draw reaches, so the plain mean is used.
     """
-    plain = log_ratios.mean()
+    root_n = np.sqrt(len(log_ratios))
     control = np.expm1(-np.maximum(log_ratios, -_LARGEST_LOG_RATIO))
-    is_close = abs(control.mean()) <= 3 * log_ratios.std() / np.sqrt(len(log_ratios))
-    if is_close and (log_ratios + control).var() < log_ratios.var():
-        plain += control.mean()
-    return max(float(plain), 0.0)
+    controlled, spread = log_ratios + control, log_ratios.std()
+    is_close = abs(control.mean()) <= 3 * spread / root_n and controlled.std() < spread
+    terms = controlled if is_close else log_ratios
+    return max(float(terms.mean()), 0.0), float(terms.std() / root_n)
 
 
 def _operands(p: Density, q: Density) -> tuple[Components[Covariance], Components[Covariance]]:

@@ -141,7 +141,5 @@ class Columns:
 
     def restore(self, standard: Components[Covariance]) -> Components[Covariance]:
         """A model of the standardised columns, in the user's units and over all columns."""
-        scales = self.scales[self.varying]
-        means = self.means[self.varying] + standard.means * scales
-        scaled = Components(standard.log_weights, means, standard.covariance.scaled(scales))
+        scaled = standard.in_units(self.means[self.varying], self.scales[self.varying])
         return scaled.widened(self.varying, self.means, self.scales**2)

@@ -37,26 +37,33 @@ class Rows:
     n_rows: int
     weight: float
     counts: Array  # (p,), the weight of each column's observed cells
+    peaks: Array  # (p,), each column's largest absolute value
     is_complete: bool
     _kept: dict[Layout, list[Block]] = field(default_factory=dict, repr=False)
 
     @classmethod
     def standardised(cls, table: Table, columns: Columns) -> "Rows":
         varying = columns.varying
-        n_rows, weight = columns.n_rows, columns.weight
+        peaks = np.abs(columns.standardise(np.array([columns.minima, columns.maxima]))).max(axis=0)
         is_complete = not (columns.has_partial_rows and columns.has_holes[varying].any())
-        return cls(table, columns.standardise, n_rows, weight, columns.counts[varying], is_complete)
+        sizes = columns.n_rows, columns.weight, columns.counts[varying]
+        return cls(table, columns.standardise, *sizes, peaks, is_complete)
 
     @classmethod
     def in_memory(cls, X: Array, weights: Array, n_jobs: int | None = None) -> "Rows":
         """Rows that are in standard units already."""
         observed = ~np.isnan(X)
-        table = Table(X, weights, n_jobs=n_jobs)
-        return cls(table, np.array, len(X), weights.sum(), weights @ observed, observed.all())
+        peaks = np.fmax.reduce(np.abs(X), axis=0, initial=0)
+        sizes = len(X), weights.sum(), weights @ observed
+        return cls(Table(X, weights, n_jobs=n_jobs), np.array, *sizes, peaks, bool(observed.all()))
 
     @property
     def n_columns(self) -> int:
         return len(self.counts)
+
+    @property
+    def missing_share(self) -> float:
+        return 0.0 if self.is_complete else max(1 - self.counts.mean() / self.weight, 0.0)
 
     def sum(self, statistic: Callable[[Block], Sums], layout: Layout) -> Sums:
         """The sum of `statistic` over all blocks."""
@@ -75,7 +82,7 @@ class Rows:
     def _is_small(self, layout: Layout) -> bool:
         if self.table.is_lazy:
             return False
-        n_missing = self.n_columns - self.counts.sum() / self.weight
+        n_missing = self.n_columns * self.missing_share
         order = 0 if layout.rank else min(n_missing, self.n_columns - n_missing)
         numbers = self.n_rows * (4 * self.n_columns + order**2)
         return len(self.table.slices()) == 1 or numbers <= _MOST_KEPT_NUMBERS
@@ -112,9 +119,10 @@ class Sample:
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
         return Sample(*map(np.concatenate, pairs)).lowest(size)
 
-    def uniforms(self, count: int, rng: np.random.Generator) -> Array:
-        """(n, count) numbers on [0, 1) that follow their rows."""
-        return np.outer(self.keys, rng.uniform(5, 50, count)) % 1
+    def split(self) -> tuple["Sample", "Sample"]:
+        """Three quarters of the rows to fit a model on, and a quarter to judge it on."""
+        cut = len(self.keys) - len(self.keys) // 4
+        return self.take(slice(cut)), self.take(slice(cut, None))
 
     def rows(self, n_jobs: int | None = None) -> Rows:
         return Rows.in_memory(self.X, self.weights, n_jobs)

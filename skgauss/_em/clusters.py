@@ -1,0 +1,89 @@
+"""Starting mixtures: soft k-means on rows that one Gaussian has completed."""
+
+from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from .._algebra.components import Components, choose
+from .._algebra.dense import Dense
+from .._algebra.linalg import normalise
+from .._support.types import Array
+from .mixture import Moments, expect
+from .rows import Rows, Sample, add
+
+# Assignments are soft, on this share of the mean squared distance to a centre. They therefore
+# overlap, which steadies small clusters, and no tie is left for round-off to break.
+_SOFTNESS = 0.2
+# Keeps assignments defined when every row sits on a centre.
+_NARROWEST = 1e-6
+_LLOYD_STEPS = 3
+# Candidates for a seed that lower the spread within this share of each other are tied.
+_TIE = 1e-4
+
+
+@dataclass(frozen=True)
+class Completed:
+    """A sample with its holes filled by a Gaussian's conditional means."""
+
+    sample: Sample
+    hidden_covariance: Array  # what the fills lack, on average, of the covariance
+
+    @classmethod
+    def of(cls, sample: Sample, gaussian: Components[Dense]) -> "Completed":
+        filled, weights = sample.X.copy(), sample.weights
+        sums: tuple[Array, ...] = ()
+        for block in gaussian.covariance.layout.split(sample.X, weights):
+            conditioned = gaussian.covariance.condition(gaussian.means, block)
+            filled[block.rows] = conditioned.deviations()[0].T + gaussian.means
+            sums = add(sums, (conditioned.hidden_scatter(block.weights[None])[0],))
+        return cls(replace(sample, X=filled), sums[0] / weights.sum())
+
+    def random_seeds(self, count: int, rng: np.random.Generator) -> Array:
+        """Rows drawn by weight, so that dense regions get more clusters."""
+        weights = self.sample.weights
+        return rng.choice(len(weights), count, replace=False, p=weights / weights.sum())
+
+    def spread_seeds(self, count: int, rng: np.random.Generator) -> Array:
+        """Greedy k-means++, so that every separate cluster gets a seed."""
+        points, weights = self.sample.X, self.sample.weights
+        norms = np.vecdot(points, points)
+        seeds, nearest = [], np.full(len(points), 4 * norms.max() + 1)
+        for _ in range(count):
+            # With fewer distinct points than seeds, some must be used twice.
+            chances = weights * nearest if nearest.any() else weights
+            tried = choose(np.cumsum(chances), rng.random(3 + int(np.log(count))))
+            distances = np.clip(
+                norms[tried, None] - 2 * points[tried] @ points.T + norms, 0, nearest
+            )
+            spreads = distances @ weights
+            best = np.argmax(spreads <= spreads.min() * (1 + _TIE))
+            seeds.append(tried[best])
+            nearest = distances[best]
+        return np.array(seeds)
+
+    def cluster(self, seeds: list[Array]) -> tuple[Moments, list[slice]]:
+        """The moments of one clustering from each set of seeds, and where each lies in them."""
+        X, weights = self.sample.X, self.sample.weights
+        members = [slice(*ends) for ends in pairwise(accumulate(map(len, seeds), initial=0))]
+        mean_norm = weights @ np.vecdot(X, X) / weights.sum()
+        means = X[np.concatenate(seeds)]
+        widths = np.empty(len(means))
+        for _ in range(_LLOYD_STEPS):
+            closeness = 2 * means @ X.T
+            closeness -= np.vecdot(means, means)[:, None]
+            for member in members:
+                shares = closeness[member]
+                spread = mean_norm - shares.max(axis=0) @ weights / weights.sum()
+                widths[member] = width = _SOFTNESS * spread + _NARROWEST
+                shares *= 1 / width
+                normalise(shares)
+            closeness *= weights
+            counts = closeness.sum(axis=1, keepdims=True)
+            means = np.divide(closeness @ X, counts, out=means, where=counts > 0)
+        # The last assignment is an E-step, under round kernels of equal weight.
+        spheres = Dense(widths[:, None, None] / 2 * np.eye(X.shape[1]))
+        kernels = Components(np.zeros(len(means)), means, spheres)
+        _, moments = expect(Rows.in_memory(X, weights), kernels, members)
+        hidden = moments.counts[:, None, None] * self.hidden_covariance
+        return replace(moments, scatters=moments.scatters + hidden), members

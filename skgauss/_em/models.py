@@ -1,0 +1,88 @@
+"""Fitting one Gaussian, or a mixture with a given number of components."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._algebra.components import Components, dense_components, single
+from .._algebra.covariance import Covariance
+from .._algebra.dense import Dense, require_dense_room
+from .._support.types import Array
+from .clusters import Completed
+from .loop import Control, Run
+from .mixture import Moments, expect, fit_dense
+from .priors import Prior, ResidualPrior, TargetPrior
+from .rows import Rows, Sample
+
+# Rows on which starts and choices between models are made: enough to see any cluster of 0.1%.
+_SAMPLE_ROWS = 8192
+# A model that only completes rows for clustering needs no more precision than this, in nats a row.
+ROUGH_TOL = 1e-2
+_STEPS_BEFORE_PRIOR = 3
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A model of the standardised columns, and how its EM ended."""
+
+    components: Components[Covariance]
+    n_iter: int
+    converged: bool
+
+    @classmethod
+    def of(cls, components: Components[Covariance], run: Run) -> "Fit":
+        return cls(components, len(run.objectives), run.converged)
+
+
+def draw_sample(rows: Rows, rng: np.random.Generator, n_components: int = 1) -> Sample:
+    return rows.sample(max(_SAMPLE_ROWS, 8 * n_components), rng)
+
+
+def fit_gaussian(
+    rows: Rows, shrinkage: float | None, control: Control
+) -> tuple[Components[Dense], Run]:
+    """One Gaussian. A `shrinkage` of None is found from the data."""
+    require_dense_room(1, rows.n_columns)
+    identity = np.eye(rows.n_columns)[None]
+    prior: Prior
+    if shrinkage is None:
+        prior = ResidualPrior.of(rows)
+    else:
+        prior = TargetPrior.by_share(shrinkage, np.array([rows.weight]), rows.weight * identity)
+    return fit_dense(rows, single(np.zeros(rows.n_columns), Dense(identity)), prior, control)
+
+
+def mixture_prior(moments: Moments, shrinkage: float | None) -> TargetPrior:
+    if shrinkage is None:
+        return TargetPrior.pooled(moments.counts, moments.scatters)
+    return TargetPrior.by_share(shrinkage, moments.counts, moments.scatters)
+
+
+def shrunk_covariances(moments: Moments, shrinkage: float | None) -> Array:
+    return mixture_prior(moments, shrinkage).covariances(moments.counts, moments.scatters)
+
+
+def fit_mixture(
+    rows: Rows,
+    n_components: int,
+    shrinkage: float | None,
+    control: Control,
+    rng: np.random.Generator,
+) -> tuple[Components[Dense], Run]:
+    """A mixture of `n_components`, from a k-means start."""
+    if n_components == 1:
+        return fit_gaussian(rows, shrinkage, control)
+    require_dense_room(n_components, rows.n_columns)
+    sample = draw_sample(rows, rng, n_components)
+    gaussian, _ = fit_gaussian(sample.rows(), None, control.loosened(ROUGH_TOL))
+    completed = Completed.of(sample, gaussian)
+    moments, _ = completed.cluster([completed.spread_seeds(n_components, rng)])
+    # The start is shrunk even where the fit is not: a cluster of a few rows would never recover.
+    start = dense_components(moments.counts, moments.means, shrunk_covariances(moments, None))
+    if shrinkage != 0:
+        # The prior stays fixed during EM, so it is set from clusters that have seen the holes.
+        for _ in range(_STEPS_BEFORE_PRIOR):
+            _, moments = expect(rows, start)
+            matrices = shrunk_covariances(moments, shrinkage)
+            start = dense_components(moments.counts, moments.means, matrices)
+    return fit_dense(rows, start, mixture_prior(moments, shrinkage), control)

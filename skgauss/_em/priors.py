@@ -1,0 +1,105 @@
+"""Shrinkage of dense covariances, as priors that are worth some number of rows."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from .._algebra.dense import Dense
+from .._algebra.linalg import diagonals, outer, symmetrised, whiten
+from .._support.types import Array
+from .rows import Rows
+
+# Added to every standardised variance, so that exactly related columns still have a density.
+VARIANCE_FLOOR = 1e-9
+# The share of each column's residual variance that is added to the pooled covariance. It damps
+# the partial correlations, which is where a component's regressions overfit.
+_RESIDUAL_SHARE = 0.25
+# A regression has a coefficient a column, so the prior is worth this many rows for each.
+_ROWS_PER_COLUMN = 0.7
+# A component's own variances count in its target once it has more than about this many rows.
+_ROWS_FOR_VARIANCES = 5
+# Directions in which the pooled covariance is thinner than this are relations between columns,
+# such as a total and its parts. Rescaling columns would break them, so they are not rescaled.
+_RELATION_VARIANCE = 0.01
+
+
+class Prior(Protocol):
+    def penalty(self, current: Dense) -> float:
+        """What the prior takes off the log-likelihood."""
+
+    def covariances(self, counts: Array, scatters: Array, current: Dense) -> Array:
+        """The M-step: covariances from each component's weight and centred sum of squares."""
+
+
+@dataclass(frozen=True)
+class TargetPrior:
+    """Gives each component `strength` extra rows whose covariance is its target."""
+
+    strength: float
+    targets: Array  # (K, p, p), or (p, p) for all
+
+    def penalty(self, current: Dense) -> float:
+        if not self.strength:
+            return 0.0
+        traces = (current.precisions * self.targets).sum()
+        return self.strength * (current.log_determinants.sum() + traces) / 2
+
+    def covariances(self, counts: Array, scatters: Array, current: Dense | None = None) -> Array:
+        totals = (counts + self.strength)[:, None, None]
+        return floored((scatters + self.strength * self.targets) / totals)
+
+    @classmethod
+    def by_share(cls, share: float, counts: Array, scatters: Array) -> "TargetPrior":
+        """Moves a component of average size `share` of the way to the pooled variances."""
+        variances = diagonals(scatters).sum(axis=0) / counts.sum()
+        return cls(counts.mean() * share / max(1 - share, VARIANCE_FLOOR), np.diag(variances))
+
+    @classmethod
+    def pooled(cls, counts: Array, scatters: Array) -> "TargetPrior":
+        """Moves each component toward the pooled correlations, at its own variances."""
+        n_columns = scatters.shape[-1]
+        pooled = floored(scatters.sum(axis=0) / counts.sum())
+        whitener, _ = whiten(pooled)
+        pooled += np.diag(_RESIDUAL_SHARE / np.square(whitener).sum(axis=0))
+        ratios = diagonals(scatters) / pooled.diagonal() + _ROWS_FOR_VARIANCES
+        change = pooled * (outer(np.sqrt(ratios / (counts[:, None] + _ROWS_FOR_VARIANCES))) - 1)
+        free = np.linalg.solve(pooled + _RELATION_VARIANCE * np.eye(n_columns), pooled)
+        return cls(_ROWS_PER_COLUMN * n_columns, pooled + free @ change @ free)
+
+
+@dataclass(frozen=True)
+class ResidualPrior:
+    """For one Gaussian: adds to each variance a share of the part that other columns leave.
+
+    A noisy column is shrunk, as in ridge regression. A column that the others determine has no
+    such part, so it is left alone.
+    """
+
+    strengths: Array  # (p,), in rows
+    ridges: Array  # (p,), sums of squares that are added whatever the residual
+
+    @classmethod
+    def of(cls, rows: Rows) -> "ResidualPrior":
+        n_columns = rows.n_columns
+        strengths = n_columns * rows.counts / (rows.counts + 2 * n_columns)
+        # Where one cell carries most of a column's variance, EM can explain it exactly by what it
+        # puts in that row's holes. Such a relation rests on one row, and must not be trusted.
+        carried = np.minimum(rows.peaks**2 / np.maximum(rows.counts, 1), 1)
+        return cls(strengths, strengths * rows.missing_share * carried**2)
+
+    def penalty(self, current: Dense) -> float:
+        precisions = current.precisions[0].diagonal()
+        return float(self.strengths @ np.log(precisions) + self.ridges @ precisions) / 2
+
+    def covariances(self, counts: Array, scatters: Array, current: Dense) -> Array:
+        added = self.strengths / current.precisions[0].diagonal() + self.ridges
+        return floored((scatters + np.diag(added)) / counts[0])
+
+
+def floored(matrices: Array) -> Array:
+    """Symmetric matrices that round-off cannot make indefinite."""
+    matrices = symmetrised(matrices)
+    variances = np.einsum("...ii->...i", matrices)
+    variances += VARIANCE_FLOOR * np.maximum(variances, 1)
+    return matrices

@@ -1,0 +1,1 @@
+"""The default imputation model, and fills, intervals and draws from any model."""

@@ -1,0 +1,111 @@
+"""The default mixture: coarse and fine clusterings beside one Gaussian, weighted on held-out rows.
+
+One mixture fitted to convergence overfits. Several small ones, each given a single EM step, make
+different errors, and their sum is still a mixture.
+"""
+
+import numpy as np
+
+from .._algebra.components import Components, dense_components
+from .._algebra.dense import Dense
+from .._algebra.linalg import normalise
+from .._em.clusters import Completed
+from .._em.loop import Control, iterate
+from .._em.mixture import Moments, expect
+from .._em.models import shrunk_covariances
+from .._em.rows import Rows, Sample
+from .._support.types import Array
+
+# The number of clusters in each member. The first stands for the single Gaussian, which has seen
+# the held-out rows and so cannot be judged on them itself.
+_MEMBER_SIZES = (1, 4, 8, 16, 32)
+_FEWEST_ROWS_PER_CLUSTER = 3
+# A member is left out where its covariances would hold more numbers than this.
+_MOST_MEMBER_NUMBERS = 2**19
+# Each member appears at both of these multiples of its covariances, which gives it heavy tails.
+_WIDTHS = np.array([0.85, 2.5])
+# Likelihood alone favours members that cling to discrete values, and those impute worse. So the
+# weights get a prior, worth as many rows as are held out, that is even across members.
+_PRIOR_SHARE_BY_WIDTH = np.array([0.8, 0.2])
+# The ensemble replaces one Gaussian when it gains this many nats in all on the held-out rows.
+# On Gaussian data it loses.
+_CONVINCING_GAIN = 2.0
+_WEIGHT_CONTROL = Control(tol=1e-4, max_iter=20)
+
+
+def fit_ensemble(
+    rows: Rows,
+    sample: Sample,
+    gaussian: Components[Dense],
+    shrinkage: float | None,
+    rng: np.random.Generator,
+) -> Components[Dense]:
+    """The ensemble, or `gaussian` itself where held-out rows give no reason to leave it."""
+    training, held_out = sample.split()
+    most = min(
+        len(training.keys) // _FEWEST_ROWS_PER_CLUSTER, _MOST_MEMBER_NUMBERS // rows.n_columns**2
+    )
+    sizes = [size for size in _MEMBER_SIZES if size <= most]
+    if len(sizes) < 2:
+        return gaussian
+    completed = Completed.of(training, gaussian)
+    moments, members = completed.cluster([completed.random_seeds(size, rng) for size in sizes])
+    start = _maximise(moments, members, shrinkage)
+    weights, gain = _learn_weights(_log_ratios(start, members, held_out.X), held_out.weights)
+    if gain < _CONVINCING_GAIN:
+        return gaussian
+    _, moments = expect(rows, start, members)
+    return _assemble(_maximise(moments, members, shrinkage), members, gaussian, weights)
+
+
+def _maximise(moments: Moments, members: list[slice], shrinkage: float | None) -> Components[Dense]:
+    """The M-step of every member. Each member's weights sum to 1."""
+    matrices = np.concatenate([shrunk_covariances(moments[part], shrinkage) for part in members])
+    return Components(np.log(moments.counts / moments.counts[0]), moments.means, Dense(matrices))
+
+
+def _log_ratios(start: Components[Dense], members: list[slice], X: Array) -> Array:
+    """(width, member, row) log densities, less those of the single Gaussian."""
+    ratios = np.empty((len(_WIDTHS), len(members), len(X)))
+    widths = _WIDTHS[:, None]
+    for block in start.covariance.layout.split(X):
+        conditioned = start.covariance.condition(start.means, block)
+        distances = conditioned.distances(start.covariance.precisions)[:, None]
+        joint = (distances * (1 - 1 / widths) - block.observed.sum(axis=0) * np.log(widths)) / 2
+        log_densities = conditioned.log_densities
+        joint += (log_densities - log_densities[0] + start.log_weights[:, None])[:, None]
+        for index, member in enumerate(members):
+            ratios[:, index, block.rows] = normalise(joint[member])[1]
+    return ratios
+
+
+def _learn_weights(log_ratios: Array, row_weights: Array) -> tuple[Array, float]:
+    """(width, member) weights by EM, and their total gain in nats over the single Gaussian."""
+    _, n_members, n_rows = log_ratios.shape
+    densities, log_totals = normalise(log_ratios.reshape(-1, n_rows))
+    shares = row_weights / row_weights.sum()
+    prior = np.repeat(_PRIOR_SHARE_BY_WIDTH / n_members, n_members)
+
+    def step(weights: Array) -> tuple[float, Array]:
+        mixed = weights @ densities
+        objective = shares @ np.log(mixed) + prior @ np.log(weights)
+        return objective, (weights * (densities @ (shares / mixed)) + prior) / 2
+
+    weights = iterate(step, prior, _WEIGHT_CONTROL, accelerate=False).update
+    # Copies of a row are one piece of evidence, so rows are counted by Kish's formula.
+    gain = shares @ (np.log(weights @ densities) + log_totals) / (shares @ shares)
+    return weights.reshape(-1, n_members), float(gain)
+
+
+def _assemble(
+    fitted: Components[Dense], members: list[slice], gaussian: Components[Dense], weights: Array
+) -> Components[Dense]:
+    """One mixture from the members at each width, with the full Gaussian for its stand-in."""
+    means = np.concatenate([gaussian.means, fitted.means[1:]])
+    matrices = np.concatenate([gaussian.covariance.matrices, fitted.covariance.matrices[1:]])
+    weights = np.repeat(weights, [member.stop - member.start for member in members], axis=1)
+    return dense_components(
+        (weights * fitted.weights).ravel(),
+        np.tile(means, (len(_WIDTHS), 1)),
+        np.concatenate([width * matrices for width in _WIDTHS]),
+    )

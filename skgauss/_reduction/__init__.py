@@ -1,0 +1,1 @@
+"""Reducing a mixture to fewer components."""

@@ -1,0 +1,176 @@
+"""`reduce_mixture`: the choice of method, and of the count that meets a tolerance."""
+
+from bisect import bisect_left
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+
+from .._algebra.components import Components, merge_groups
+from .._algebra.covariance import Covariance
+from .._algebra.dense import Dense
+from .._algebra.measures import mean_divergence
+from .._algebra.mixture import Mixture
+from .._support.parameters import check_count, check_number, check_option, fitting_generator
+from .._support.types import Seed
+from .greedy import merge_exactly, merge_in_rounds
+from .ise import minimise_ise
+from .merging import dissimilarity, runnalls_cost
+from .refine import refine
+
+METHODS = ("kl", "runnalls", "ise", "similarity", "prune")
+# The methods that compare all pairs take up to this many components, a table of 0.75 GiB.
+_MOST_FOR_ALL_PAIRS = 10_000
+# "ise" holds a covariance for each pair of an original and a reduced component.
+_MOST_ISE_NUMBERS = 2**25
+# Draws for an estimate of KL: the most, unless the original's densities there would be too many.
+_FEWEST_DRAWS, _MOST_DRAWS = 2_000, 20_000
+_MOST_DENSITIES = 10_000_000
+
+
+def reduce_mixture(
+    m: Mixture,
+    n_components: int | None = None,
+    method: str = "kl",
+    random_state: Seed = None,
+    *,
+    max_kl: float | None = None,
+    n_moves: int = 0,
+) -> Mixture:
+    """Approximate a mixture by one with fewer components.
+
+    Parameters
+    ----------
+    m : Mixture
+        The mixture. Its `log_mass` and names are kept.
+    n_components : int, optional
+        The number of components wanted. A mixture with no more is returned as it is.
+    method : {"kl", "runnalls", "ise", "similarity", "prune"}, default="kl"
+        ``"kl"`` merges greedily, then lowers KL(m ‖ reduced) by EM, and takes any size.
+        ``"runnalls"`` merges the pair with the least bound on KL, one at a time.
+        ``"similarity"`` merges the most similar pair, whatever its weights. These three keep the
+        overall mean and covariance. ``"ise"`` minimises the integrated squared error, and
+        ``"prune"`` keeps the heaviest components. ``"runnalls"``, ``"similarity"`` and ``"ise"``
+        take up to 10,000 components.
+    random_state : int, RandomState or Generator, optional
+        Seeds the points that ``"kl"`` and `max_kl` use. By default the seed is fixed.
+    max_kl : float, optional
+        In place of `n_components`: use the fewest components whose estimated KL(m ‖ reduced), in
+        nats, is within this by two standard errors.
+    n_moves : int, default=0
+        Split-and-merge moves for ``"kl"`` to try. Each takes about as long as the refinement, and
+        is kept only if it helps.
+
+    Returns
+    -------
+    Mixture
+
+    Examples
+    --------
+    >>> from skgauss import Mixture, reduce_mixture
+    >>> m = Mixture([1, 1, 1, 1, 1, 5], [-0.2, -0.1, 0, 0.1, 0.2, 5], [1] * 6)
+    >>> small = reduce_mixture(m, 2, method="runnalls")
+    >>> small.weights.round(2), small.covariances.ravel().round(2)
+    (array([0.5, 0.5]), array([1.02, 1.  ]))
+    >>> len(reduce_mixture(m, max_kl=0.01))
+    2
+    """
+    if not isinstance(m, Mixture):
+        raise TypeError(
+            f"m must be a Mixture; got {type(m).__name__}. from_sklearn converts a fitted model."
+        )
+    check_reduction(n_components, method, max_kl, n_moves)
+    seed = int(fitting_generator(random_state).integers(2**63))
+    original = m._components
+
+    @cache
+    def reduced_to(count: int) -> Components[Covariance]:
+        if count >= len(original):
+            return original
+        return _reduce(original, count, method, n_moves, np.random.default_rng(seed))
+
+    if n_components is None:
+        estimate = divergence_from(original, np.random.default_rng(seed + 1))
+
+        def is_enough(count: int) -> bool:
+            value, error = estimate(reduced_to(count))
+            return max_kl is not None and value + 2 * error < max_kl
+
+        n_components = _fewest(is_enough, len(m)) if max_kl else len(m)
+    reduced = reduced_to(n_components)
+    return m if reduced is original else Mixture._of(reduced, m.names, m.log_mass)
+
+
+def check_reduction(
+    n_components: int | None, method: str, max_kl: float | None, n_moves: int
+) -> None:
+    check_count("n_components", n_components, [None])
+    check_option("method", method, METHODS)
+    check_number("max_kl", max_kl, [None])
+    check_count("n_moves", n_moves, least=0)
+    if (n_components is None) == (max_kl is None):
+        raise ValueError(
+            "Give exactly one of n_components and max_kl. To reduce to a tolerance, pass "
+            "n_components=None with max_kl."
+        )
+
+
+def divergence_from(
+    original: Components[Covariance], rng: np.random.Generator
+) -> Callable[[Components[Covariance]], tuple[float, float]]:
+    """A function that estimates KL(original ‖ other) and its standard error, on fixed draws."""
+    n_draws = int(np.clip(_MOST_DENSITIES // len(original), _FEWEST_DRAWS, _MOST_DRAWS))
+    draws, _ = original.sample(n_draws, rng)
+    log_density = original.log_density(draws)
+    return lambda other: mean_divergence(log_density - other.log_density(draws))
+
+
+def _fewest(is_enough: Callable[[int], bool], most: int) -> int:
+    """Double, then bisect, so that small answers never pay for large reductions."""
+    high = 1
+    while high < most and not is_enough(high):
+        high *= 2
+    return bisect_left(range(most), True, high // 2 + 1, min(high, most), key=is_enough)
+
+
+def _reduce(
+    original: Components[Covariance],
+    count: int,
+    method: str,
+    n_moves: int,
+    rng: np.random.Generator,
+) -> Components[Covariance]:
+    if method == "prune":
+        heaviest = np.argsort(-original.log_weights, kind="stable")[:count]
+        return original.take_components(np.sort(heaviest))
+    if method != "kl":
+        _require_all_pairs(original, count, method)
+    # Columns that are alike in every component are set aside, so that they stay exactly so.
+    columns = original.linked_columns if len(original.linked_columns) else np.arange(1)
+    part = original.take_columns(columns)
+    centre, variances = part.mean, part.covariance.variances
+    scales = np.sqrt(part.weights @ (variances + (part.means - centre) ** 2))
+    covariance = Dense(part.covariance.scaled(1 / scales).matrices)
+    standard = Components(part.log_weights, (part.means - centre) / scales, covariance)
+
+    reduced: Components[Covariance]
+    if method in ("runnalls", "similarity"):
+        cost = runnalls_cost if method == "runnalls" else dissimilarity
+        reduced = merge_groups(part, merge_exactly(standard, count, cost))
+    else:
+        fitted = refine(standard, merge_in_rounds(standard, count), n_moves, rng)
+        reduced = (minimise_ise(standard, fitted) if method == "ise" else fitted).in_units(
+            centre, scales
+        )
+    return reduced.widened(columns, original.means[0], original.covariance.variances[0])
+
+
+def _require_all_pairs(original: Components[Covariance], count: int, method: str) -> None:
+    size = len(original)
+    ise_numbers = (size + count) * count * original.n_columns**2 if method == "ise" else 0
+    if size > _MOST_FOR_ALL_PAIRS or ise_numbers > _MOST_ISE_NUMBERS:
+        raise ValueError(
+            f"Too large: method={method!r} compares all pairs of components, and cannot hold "
+            f"{size:,} of them in {original.n_columns} dimensions. Use the default, method='kl', "
+            "which takes any number."
+        )

@@ -1,0 +1,91 @@
+"""Lowering KL(original ‖ reduced) by EM on points of the original."""
+
+import numpy as np
+
+from .._algebra.components import Components, dense_components, merge_groups
+from .._algebra.dense import Dense
+from .._algebra.linalg import outer, whiten
+from .._em.loop import Control
+from .._em.mixture import fit_dense
+from .._em.priors import TargetPrior
+from .._em.rows import Rows
+from .._support.types import Array
+from .merging import Merging, runnalls_cost
+from .points import matched_points
+
+# Points for each parameter of the reduced mixture. Below the least, EM would only fit their noise.
+_POINTS_PER_PARAMETER = 24
+_FEWEST_POINTS_PER_PARAMETER = 6
+_FEWEST_POINTS, _MOST_POINTS = 2**9, 2**17
+# EM stops at this gain in nats a step, or after this many steps, or this many densities in all.
+_TOL = 2e-4
+_MOST_STEPS = 30
+_MOST_DENSITIES = 6e7
+# A lighter group means that merging has lost next to nothing, and it could not be sampled.
+_LIGHTEST_GROUP = 1e-10
+# A move merges one of this many cheapest pairs, and splits a component this many of its
+# standard deviations each way.
+_PAIRS_TRIED = 4
+_SPLIT_DISTANCE = 0.7
+_NO_PRIOR = TargetPrior(0.0, np.zeros(()))
+
+
+def refine(
+    original: Components[Dense], groups: Array, n_moves: int, rng: np.random.Generator
+) -> Components[Dense]:
+    """The merged groups, improved by EM and split-and-merge moves where fresh points confirm it."""
+    merged = merge_groups(original, groups)
+    n_groups, n_columns = merged.means.shape
+    n_parameters = n_groups * (n_columns + 1) * (n_columns + 2) // 2
+    # Moves choose among many fits, so they need more points to tell a gain from luck.
+    wanted = _POINTS_PER_PARAMETER * n_parameters * (4 if n_moves else 1)
+    n_points = int(np.clip(2 ** np.ceil(np.log2(wanted)), _FEWEST_POINTS, _MOST_POINTS))
+    if (
+        n_groups == 1
+        or merged.weights.min() < _LIGHTEST_GROUP
+        or n_points < _FEWEST_POINTS_PER_PARAMETER * n_parameters
+    ):
+        return merged
+    rows = Rows.in_memory(*matched_points(original, groups, merged, n_points, rng))
+    control = Control(_TOL, _MOST_STEPS).limited(max(int(_MOST_DENSITIES / n_points / n_groups), 3))
+    best, run = fit_dense(rows, merged, _NO_PRIOR, control)
+    for _ in range(n_moves):
+        moved, moved_run = fit_dense(rows, _split_and_merge(best, rng), _NO_PRIOR, control)
+        if moved_run.objectives[-1] > run.objectives[-1]:
+            best, run = moved, moved_run
+    best = _with_moments_of(merged, best)
+
+    points, weights = matched_points(original, groups, merged, n_points // 2, rng)
+    gains = best.log_density(points) - merged.log_density(points)
+    standard_error = np.sqrt(weights**2 @ (gains - weights @ gains) ** 2)
+    return best if weights @ gains > standard_error else merged
+
+
+def _split_and_merge(current: Components[Dense], rng: np.random.Generator) -> Components[Dense]:
+    """Merge a cheap pair, and spend the component so freed on splitting a heavy one."""
+    state = Merging(current)
+    first, second = np.triu_indices(len(state), 1)
+    pair = rng.choice(np.argsort(state.costs(runnalls_cost, first, second))[:_PAIRS_TRIED], 1)
+    state.merge(first[pair], second[pair])
+    freed = second[pair[0]]
+    weights, means, matrices = state.weights, state.means.T, state.matrices.T
+    weights[freed] = 0
+    split = rng.choice(len(weights), p=weights / weights.sum())
+    direction = rng.standard_normal(current.n_columns)
+    step = (
+        np.linalg.cholesky(matrices[split])
+        @ direction
+        * _SPLIT_DISTANCE
+        / np.linalg.norm(direction)
+    )
+    weights[[split, freed]] = weights[split] / 2
+    means[[split, freed]] = means[split] + [step, -step]
+    matrices[[split, freed]] = matrices[split] - outer(step)
+    return dense_components(weights, means, matrices)
+
+
+def _with_moments_of(target: Components[Dense], near: Components[Dense]) -> Components[Dense]:
+    """EM keeps the overall mean and covariance but for its variance floor; this removes that."""
+    matrix = np.linalg.cholesky(target.overall_covariance()) @ whiten(near.overall_covariance())[0]
+    means = target.mean + (near.means - near.mean) @ matrix.T
+    return Components(near.log_weights, means, Dense(near.covariance.projected(matrix)))
