@@ -1,5 +1,35 @@
+"""Factor analysis, imputation and mixture reduction over an exact Gaussian algebra."""
+
 from ._algebra.canonical import Canonical
 from ._algebra.gaussian import Gaussian
 from ._algebra.measures import integrated_squared_error, kl_divergence, similarity
 from ._algebra.mixture import Mixture
+from ._estimators.conditioner import GaussianConditioner
+from ._estimators.conversion import from_sklearn, to_sklearn
+from ._estimators.factor_analysis import FactorAnalysisEM
+from ._estimators.multiple_imputation import multiple_impute
+from ._estimators.reducer import MixtureReducer
+from ._factors.summary import FactorSummary
+from ._imputation.pooling import PooledEstimate, pool
 from ._reduction.reduce import reduce_mixture
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Canonical",
+    "FactorAnalysisEM",
+    "FactorSummary",
+    "Gaussian",
+    "GaussianConditioner",
+    "Mixture",
+    "MixtureReducer",
+    "PooledEstimate",
+    "from_sklearn",
+    "integrated_squared_error",
+    "kl_divergence",
+    "multiple_impute",
+    "pool",
+    "reduce_mixture",
+    "similarity",
+    "to_sklearn",
+]

@@ -165,5 +165,5 @@ def _factoring_cost(order: Any) -> Any:
 
 @lru_cache(maxsize=8)
 def _pattern_code(n_columns: int) -> Array:
-    """Summed over a row's holes, these give their number plus a fraction that tells patterns apart."""
+    """Summed over a row's holes: their number, plus a fraction that tells patterns apart."""
     return 1 + np.random.default_rng(0).random(n_columns) / n_columns

@@ -13,8 +13,8 @@ from .dense import Dense
 from .linalg import diagonals, outer, symmetrised
 
 Column = int | str
-# Asymmetry of up to this many units of round-off, on the correlation scale, is accepted.
-_ASYMMETRY_ULPS = {np.dtype(np.float32): 100, np.dtype(np.float64): 1e6}
+# Asymmetry that round-off can explain, on the correlation scale, in float32 and in float64.
+_SINGLE_ASYMMETRY, _DOUBLE_ASYMMETRY = 1e-5, 1e-10
 # A column is determined by the others when its residual variance is round-off of its variance.
 _SINGULAR = 8 * np.finfo(np.float64).eps
 
@@ -44,11 +44,9 @@ def symmetric_matrices(values: ArrayLike, shape: tuple[int, ...], name: str) -> 
         return matrices.reshape(shape)
     if matrices.shape != shape:
         raise ValueError(f"{name} must have shape {shape}; got {matrices.shape}.")
-    dtype = np.dtype(np.float32 if given.dtype == np.float32 else np.float64)
+    allowed = _SINGLE_ASYMMETRY if given.dtype == np.float32 else _DOUBLE_ASYMMETRY
     scales = np.maximum(outer(np.sqrt(np.abs(diagonals(matrices)))), np.abs(matrices))
-    if (
-        np.abs(matrices - matrices.mT) > _ASYMMETRY_ULPS[dtype] * np.finfo(dtype).eps * scales
-    ).any():
+    if (np.abs(matrices - matrices.mT) > allowed * scales).any():
         raise ValueError(f"{name} is not symmetric. Check that it is not a Cholesky factor.")
     return symmetrised(matrices)
 

@@ -14,6 +14,7 @@ from .dense import Dense
 from .linalg import log_sum, normalise, outer, symmetrised
 
 Kind = TypeVar("Kind", bound=Covariance, covariant=True)
+Given = TypeVar("Given", bound=Covariance)
 
 
 @dataclass(frozen=True)
@@ -32,11 +33,13 @@ class Posterior:
         if len(deviations) == 1:
             return deviations[0] + self.means.T
         shift = np.einsum("kpn,kn->pn", deviations, self.responsibilities)
-        return shift + self.means.T @ self.responsibilities
+        # Measured from one component, a column that is the same in all stays exact.
+        origin = self.means[:1]
+        return shift + (self.means - origin).T @ self.responsibilities + origin.T
 
     def variance(self) -> Array:
         """(p, n), 0 at observed cells."""
-        spread = self.conditioned.deviations() + self.means[:, :, None]
+        spread = self.conditioned.deviations() + (self.means - self.means[0])[:, :, None]
         spread -= np.einsum("kpn,kn->pn", spread, self.responsibilities)
         np.square(spread, out=spread)
         spread += self.conditioned.variances()
@@ -81,6 +84,18 @@ class Components(Generic[Kind]):
                 values = function(block)
                 part[block.rows] = values.transpose(-1, *range(values.ndim - 1))
         return result
+
+    def map_posteriors(
+        self, function: Callable[[Posterior], Array], X: Array, *shape: int
+    ) -> Array:
+        """`map_blocks` for a function of the posterior that does not need the log density."""
+        if len(self) > 1 and len(self.linked_columns) < self.n_columns:
+            # A surprise in an unlinked column, such as a constant, is the same in every component,
+            # but it can be so large that its round-off would swamp their differences.
+            linked = X[:, self.linked_columns]
+            X = 0 * X + self.means[0]
+            X[:, self.linked_columns] = linked
+        return self.map_blocks(lambda block: function(self.posterior(block)), X, *shape)
 
     def log_density(self, X: Array) -> Array:
         """The log density of each row's observed cells."""
@@ -149,7 +164,7 @@ def dense_components(weights: Array, means: Array, matrices: Array) -> Component
         return Components(np.log(weights / weights.sum()), means, Dense(matrices))
 
 
-def single(mean: Array, covariance: Kind) -> Components[Kind]:
+def single(mean: Array, covariance: Given) -> Components[Given]:
     return Components(np.zeros(1), mean[None], covariance)
 
 

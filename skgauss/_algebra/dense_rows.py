@@ -13,7 +13,7 @@ from scipy import sparse
 from .._support.types import Array
 from .blocks import Block, Slots
 from .covariance import Conditioned
-from .linalg import LOG_2PI, diagonals, factorise, outer
+from .linalg import LOG_2PI, diagonals, factorise, outer, triangle
 
 
 class DenseConditioned(Conditioned):
@@ -212,11 +212,14 @@ class Polynomials:
     @classmethod
     def of(cls, precisions: Array, log_dets: Array, offsets: Array, centre: Array) -> "Polynomials":
         n_components, n_columns = offsets.shape
-        forms = np.zeros((n_components, n_columns + 1, n_columns + 1))
-        forms[:, :-1, :-1] = precisions * (np.eye(n_columns) / 2 - 1)
-        pull = forms[:, :-1, -1] = np.einsum("kpq,kq->kp", precisions, offsets)
-        forms[:, -1, -1] = -(np.vecdot(pull, offsets) + log_dets + n_columns * LOG_2PI) / 2
-        return cls(centre, forms[:, ~np.tri(n_columns + 1, k=-1, dtype=bool)])
+        forms = np.empty((n_components, n_columns + 1, n_columns + 1))
+        np.negative(precisions, out=forms[:, :-1, :-1])
+        pull = forms[:, :-1, -1] = np.vecdot(precisions, offsets[:, None])
+        forms[:, -1, -1] = -(np.vecdot(pull, offsets) + log_dets + n_columns * LOG_2PI)
+        rows, columns, places = triangle(n_columns + 1)
+        coefficients = forms[:, rows, columns]
+        coefficients[:, places.diagonal()] /= 2
+        return cls(centre, coefficients)
 
 
 class ExpandedRows(DenseConditioned):
@@ -245,10 +248,7 @@ class ExpandedRows(DenseConditioned):
         return np.zeros((*self._offsets.shape, 1))
 
     def moments(self, weights: Array) -> tuple[Array, Array]:
-        size = len(self._points)
-        upper = ~np.tri(size, k=-1, dtype=bool)
-        raw = np.empty((len(weights), size, size))
-        raw[:, upper] = raw.mT[:, upper] = weights @ self._terms.T
+        raw = (weights @ self._terms.T).take(triangle(len(self._points))[2], axis=1)
         counts, sums = raw[:, -1, -1:], raw[:, :-1, -1]
         first = sums - counts * self._offsets
         cross = first[:, :, None] * self._offsets[:, None, :]

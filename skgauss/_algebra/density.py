@@ -74,10 +74,13 @@ class Density(Value):
 
     def sample(self, n: int, random_state: Seed = None) -> Array:
         """`n` independent draws, of shape (n, p)."""
-        check_count("n", n, least=0)
+        return self._draw(n, random_state)[0]
+
+    def _draw(self, n: int, random_state: Seed) -> tuple[Array, Array]:
+        check_count("The number of draws, n,", n, least=0)
         size = int(n) * self._components.n_columns
         require_room(size, f"{n:,} draws", "Draw them in batches.", MAX_DRAWN_NUMBERS)
-        return self._components.sample(n, generator(random_state))[0]
+        return self._components.sample(n, generator(random_state))
 
     def marginal(self, columns: Column | Iterable[Column]) -> Self:
         """The distribution of `columns`, in the order given."""

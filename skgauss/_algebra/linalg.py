@@ -5,6 +5,8 @@ Stacks of parameters are (K, p, p), as NumPy expects. Matrices that belong to ro
 is several times faster than a LAPACK call for each matrix.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 from .._support.types import Array
@@ -27,6 +29,15 @@ def diagonals(matrices: Array) -> Array:
 
 def outer(vectors: Array) -> Array:
     return vectors[..., :, None] * vectors[..., None, :]
+
+
+@lru_cache(maxsize=16)
+def triangle(order: int) -> tuple[Array, Array, Array]:
+    """Rows and columns of the packed upper triangle, and each entry's place in that packing."""
+    rows, columns = np.triu_indices(order)
+    places = np.empty((order, order), dtype=np.intp)
+    places[rows, columns] = places[columns, rows] = np.arange(len(rows))
+    return rows, columns, places
 
 
 def whiten(matrices: Array) -> tuple[Array, Array]:
@@ -53,13 +64,13 @@ def invert_lower(factors: Array) -> Array:
     return inverse
 
 
-def normalise(log_weights: Array) -> tuple[Array, Array]:
-    """Turn log weights, in place, into shares over the first axis; also give their log sum."""
+def normalise(log_weights: Array, totals: Array | float = 1.0) -> tuple[Array, Array]:
+    """Turn log weights, in place, into shares of `totals` down axis 0; also give their log sum."""
     peak = log_weights.max(axis=0)
     log_weights -= peak
     shares = np.exp(log_weights, out=log_weights)
     total = shares.sum(axis=0)
-    shares *= 1 / total
+    shares *= totals / total
     return shares, peak + np.log(total)
 
 

@@ -8,7 +8,7 @@ from .._support.types import Array
 from .blocks import Block, Layout
 from .covariance import Conditioned, Covariance
 from .dense import require_dense_room
-from .linalg import LOG_2PI, factorise, symmetrised, whiten
+from .linalg import LOG_2PI, factorise, symmetrised, triangle, whiten
 
 
 class LowRank(Covariance):
@@ -40,7 +40,7 @@ class LowRank(Covariance):
     @cached_property
     def loading_products(self) -> Array:
         """(k (k + 1) / 2, p): each column's share of the factors' precision, packed."""
-        first, second = np.triu_indices(self.loadings.shape[1])
+        first, second = triangle(self.loadings.shape[1])[:2]
         products = self.loadings.T[first]
         products *= self.weighted_loadings.T[second]
         return products
@@ -95,7 +95,7 @@ class LowRank(Covariance):
         return symmetrised(loadings @ loadings.T + (matrix * self.noise_variances) @ matrix.T)[None]
 
     def uncorrelated(self) -> Array:
-        return ~self.loadings.any(axis=1)
+        return np.count_nonzero(self.loadings, axis=1) == 0
 
     def noise(self, components: Array, rng: np.random.Generator) -> Array:
         n_columns, rank = self.loadings.shape
@@ -106,14 +106,6 @@ class LowRank(Covariance):
 
     def arrays(self) -> tuple[Array, Array]:
         return self.loadings, self.noise_variances
-
-
-def unpack(packed: Array, order: int) -> Array:
-    """Symmetric (k, k, n) matrices from their (k (k + 1) / 2, n) upper triangles."""
-    upper = ~np.tri(order, k=-1, dtype=bool)
-    positions = np.empty((order, order), dtype=np.intp)
-    positions[upper] = positions.T[upper] = np.arange(len(packed))
-    return packed.take(positions, axis=0)
 
 
 class FactorPosterior:
@@ -133,7 +125,9 @@ class FactorPosterior:
             self._factors = None
             self.scores = self._whitener.T @ (self._whitener @ self.information)
         else:
-            precisions = unpack(covariance.loading_products @ self.observed, rank)
+            precisions = (covariance.loading_products @ self.observed).take(
+                triangle(rank)[2], axis=0
+            )
             np.einsum("iin->in", precisions)[...] += 1
             self._factors = factorise(precisions)
             self._log_dets = self._factors.log_determinants
@@ -176,7 +170,7 @@ class LowRankConditioned(FactorPosterior, Conditioned):
         return deviations[None]
 
     def variances(self) -> Array:
-        first, second = np.triu_indices(len(self.scores))
+        first, second = triangle(len(self.scores))[:2]
         packed = self.score_covariances()[first, second] * (2 - (first == second))[:, None]
         shares = 1 + self._covariance.loading_products.T @ packed
         return (shares * self._covariance.noise_variances[:, None] * (1 - self.observed))[None]

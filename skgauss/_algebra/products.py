@@ -1,4 +1,4 @@
-"""Products of Gaussian densities, pair by pair: N(x; a, A) N(x; b, B) = N(a; b, A + B) N(x; c, C)."""
+"""Products of Gaussians, pair by pair: N(x; a, A) N(x; b, B) = N(a; b, A + B) N(x; c, C)."""
 
 from collections.abc import Iterator
 

@@ -8,6 +8,7 @@ import numpy as np
 from .._algebra.blocks import zero_filled
 from .._algebra.components import Components
 from .._algebra.covariance import Covariance
+from .._algebra.linalg import LOG_2PI
 from .._support.cells import LARGEST_VALUE, describe_columns
 from .._support.types import Array
 from .table import Table
@@ -45,6 +46,14 @@ class Columns:
                 "small to square. Multiply them by a large constant."
             )
         return columns
+
+    @classmethod
+    def of_variances(cls, variances: Array, n_rows: int) -> "Columns":
+        """The summary of complete rows with mean 0, half of them at each extreme."""
+        size, reach = len(variances), np.sqrt(variances)
+        counts, nowhere = np.full(size, float(n_rows)), np.zeros(size, dtype=bool)
+        moments = counts, np.zeros(size), counts * variances
+        return cls(n_rows, n_rows, *moments, -reach, reach, nowhere, ~nowhere, False)
 
     @classmethod
     def _of_chunk(cls, X: Array, weights: Array) -> "Columns":
@@ -138,6 +147,16 @@ class Columns:
         standard = (X if len(varying) == X.shape[1] else X[:, varying]) - self.means[varying]
         standard *= 1 / self.scales[varying]
         return standard
+
+    def standardised(self, model: Components[Covariance]) -> Components[Covariance]:
+        """A model of the table, on the varying columns and in standard units."""
+        part, scales = model.take_columns(self.varying), self.scales[self.varying]
+        means = (part.means - self.means[self.varying]) / scales
+        return Components(part.log_weights, means, part.covariance.scaled(1 / scales))
+
+    def log_likelihood_offset(self) -> float:
+        """What `restore` adds to a model's total log-likelihood."""
+        return -float(self.counts @ (np.log(self.scales) + self.is_constant * LOG_2PI / 2))
 
     def restore(self, standard: Components[Covariance]) -> Components[Covariance]:
         """A model of the standardised columns, in the user's units and over all columns."""

@@ -19,7 +19,7 @@ _RIDGE = 1e-8
 
 @dataclass(frozen=True)
 class Control:
-    """When to stop. `report` is called after each iteration, and stops the fit by returning True."""
+    """When to stop. `report` follows each iteration, and stops the fit by returning True."""
 
     tol: float
     max_iter: int

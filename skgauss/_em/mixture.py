@@ -7,6 +7,7 @@ import numpy as np
 
 from .._algebra.blocks import Block
 from .._algebra.components import Components, dense_components
+from .._algebra.covariance import Covariance
 from .._algebra.dense import Dense
 from .._algebra.linalg import normalise, outer
 from .._support.types import Array
@@ -38,6 +39,11 @@ class Moments:
         scatters = second - counts[:, None, None] * outer(shifts)
         return cls(counts, current.means + shifts, scatters + trace * current.covariance.matrices)
 
+    def log_likelihood(self, gaussian: Components[Covariance]) -> float:
+        """That of complete rows with these moments, under one Gaussian."""
+        spread = np.vdot(gaussian.covariance.precisions, self.scatters)
+        return float(self.counts[0] * gaussian.log_density(self.means)[0] - spread / 2)
+
     def __getitem__(self, index: slice) -> "Moments":
         return Moments(self.counts[index], self.means[index], self.scatters[index])
 
@@ -48,9 +54,11 @@ def _block_sums(current: Components[Dense], members: list[slice], block: Block) 
     Each of `members` is a mixture of its own, so that several share one pass over the rows.
     """
     conditioned = current.covariance.condition(current.means, block)
-    shares = conditioned.log_densities + current.log_weights[:, None]
-    log_likelihood = sum(normalise(shares[member])[1] @ block.weights for member in members)
-    shares *= block.weights
+    shares = conditioned.log_densities
+    shares += current.log_weights[:, None]
+    log_likelihood = sum(
+        normalise(shares[part], block.weights)[1] @ block.weights for part in members
+    )
     return np.asarray(log_likelihood), shares.sum(axis=1), *conditioned.moments(shares)
 
 
@@ -88,15 +96,10 @@ def fit_dense(
         if fixed is None:
             log_likelihood, moments = expect(rows, current)
         else:
-            log_likelihood, moments = _complete_log_likelihood(current, fixed), fixed
+            log_likelihood, moments = fixed.log_likelihood(current), fixed
         matrices = prior.covariances(moments.counts, moments.scatters, current.covariance)
         objective = (log_likelihood - prior.penalty(current.covariance)) / rows.weight
         return objective, pack(moments.counts, moments.means, matrices)
 
     run = iterate(step, pack(start.weights, start.means, start.covariance.matrices), control)
     return unpack(run.update), run
-
-
-def _complete_log_likelihood(gaussian: Components[Dense], moments: Moments) -> float:
-    spread = np.vdot(gaussian.covariance.precisions, moments.scatters)
-    return float(moments.counts[0] * gaussian.log_density(moments.means)[0] - spread / 2)

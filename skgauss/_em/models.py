@@ -1,6 +1,6 @@
 """Fitting one Gaussian, or a mixture with a given number of components."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from .._algebra.covariance import Covariance
 from .._algebra.dense import Dense, require_dense_room
 from .._support.types import Array
 from .clusters import Completed
+from .columns import Columns
 from .loop import Control, Run
 from .mixture import Moments, expect, fit_dense
 from .priors import Prior, ResidualPrior, TargetPrior
@@ -18,12 +19,14 @@ from .rows import Rows, Sample
 _SAMPLE_ROWS = 8192
 # A model that only completes rows for clustering needs no more precision than this, in nats a row.
 ROUGH_TOL = 1e-2
+# Past this gain a step, fills and held-out likelihood no longer improve.
+MIXTURE_TOL = 1e-3
 _STEPS_BEFORE_PRIOR = 3
 
 
 @dataclass(frozen=True)
 class Fit:
-    """A model of the standardised columns, and how its EM ended."""
+    """A model, and how its EM ended."""
 
     components: Components[Covariance]
     n_iter: int
@@ -32,6 +35,14 @@ class Fit:
     @classmethod
     def of(cls, components: Components[Covariance], run: Run) -> "Fit":
         return cls(components, len(run.objectives), run.converged)
+
+    @classmethod
+    def of_no_columns(cls) -> "Fit":
+        """The fit to a table in which every column is constant."""
+        return cls(single(np.zeros(0), Dense(np.zeros((1, 0, 0)))), 1, True)
+
+    def restored(self, columns: Columns) -> "Fit":
+        return replace(self, components=columns.restore(self.components))
 
 
 def draw_sample(rows: Rows, rng: np.random.Generator, n_components: int = 1) -> Sample:
@@ -68,13 +79,16 @@ def fit_mixture(
     shrinkage: float | None,
     control: Control,
     rng: np.random.Generator,
-) -> tuple[Components[Dense], Run]:
+) -> Fit:
     """A mixture of `n_components`, from a k-means start."""
+    if not rows.n_columns:
+        return Fit.of_no_columns()
     if n_components == 1:
-        return fit_gaussian(rows, shrinkage, control)
+        return Fit.of(*fit_gaussian(rows, shrinkage, control))
     require_dense_room(n_components, rows.n_columns)
     sample = draw_sample(rows, rng, n_components)
-    gaussian, _ = fit_gaussian(sample.rows(), None, control.loosened(ROUGH_TOL))
+    few = sample.rows(rows.table.n_jobs)
+    gaussian, _ = fit_gaussian(few, None, control.loosened(ROUGH_TOL))
     completed = Completed.of(sample, gaussian)
     moments, _ = completed.cluster([completed.spread_seeds(n_components, rng)])
     # The start is shrunk even where the fit is not: a cluster of a few rows would never recover.
@@ -82,7 +96,11 @@ def fit_mixture(
     if shrinkage != 0:
         # The prior stays fixed during EM, so it is set from clusters that have seen the holes.
         for _ in range(_STEPS_BEFORE_PRIOR):
-            _, moments = expect(rows, start)
+            _, moments = expect(few, start)
             matrices = shrunk_covariances(moments, shrinkage)
             start = dense_components(moments.counts, moments.means, matrices)
-    return fit_dense(rows, start, mixture_prior(moments, shrinkage), control)
+    if len(sample.keys) >= _SAMPLE_ROWS:
+        # Most of the climb can be made on the sample.
+        start, _ = fit_dense(few, start, mixture_prior(moments, shrinkage), control)
+        _, moments = expect(rows, start)
+    return Fit.of(*fit_dense(rows, start, mixture_prior(moments, shrinkage), control))

@@ -85,7 +85,9 @@ class ResidualPrior:
         strengths = n_columns * rows.counts / (rows.counts + 2 * n_columns)
         # Where one cell carries most of a column's variance, EM can explain it exactly by what it
         # puts in that row's holes. Such a relation rests on one row, and must not be trusted.
-        carried = np.minimum(rows.peaks**2 / np.maximum(rows.counts, 1), 1)
+        counts = np.maximum(rows.counts, 1)
+        # Up to 2 log n is what the largest of n normal values carries by chance.
+        carried = np.clip((rows.peaks**2 - 2 * np.log(counts)) / counts, 0, 1)
         return cls(strengths, strengths * rows.missing_share * carried**2)
 
     def penalty(self, current: Dense) -> float:

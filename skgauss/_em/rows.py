@@ -1,12 +1,15 @@
 """The training rows in standard units, and sums of statistics over their blocks."""
 
+import operator
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 
-from .._algebra.blocks import Block, Layout
+from .._algebra.blocks import Block, Layout, zero_filled
+from .._algebra.components import Components
+from .._algebra.covariance import Covariance
 from .._support.types import Array
 from .columns import Columns
 from .table import Table, in_threads
@@ -72,19 +75,30 @@ class Rows:
             return self.table.reduce(on_chunk, add)
         if layout not in self._kept:
             self._kept[layout] = self.table.reduce(
-                lambda X, weights: list(_blocks(self.standardise, layout, X, weights)), list.__add__
+                lambda X, weights: list(_blocks(self.standardise, layout, X, weights)), operator.add
             )
         blocks = self._kept[layout]
         is_heavy = layout.n_components * self.n_rows * self.n_columns > _MOST_KEPT_NUMBERS
         with in_threads(statistic, blocks, self.table.n_jobs if is_heavy else 1) as parts:
             return _total(parts)
 
+    def log_likelihood(self, model: Components[Covariance]) -> float:
+        def statistic(block: Block) -> Sums:
+            return (model.posterior(block).log_density @ block.weights,)
+
+        return float(self.sum(statistic, model.covariance.layout)[0])
+
+    def second_moments(self) -> Array:
+        """(p, p): the weighted mean of x xᵀ, with 0 at missing cells."""
+        on_chunk = partial(_chunk_products, self.standardise)
+        return self.table.reduce(on_chunk, np.add) / self.weight
+
     def _is_small(self, layout: Layout) -> bool:
         if self.table.is_lazy:
             return False
         n_missing = self.n_columns * self.missing_share
         order = 0 if layout.rank else min(n_missing, self.n_columns - n_missing)
-        numbers = self.n_rows * (4 * self.n_columns + order**2)
+        numbers = self.n_rows * ((1 if self.is_complete else 4) * self.n_columns + order**2)
         return len(self.table.slices()) == 1 or numbers <= _MOST_KEPT_NUMBERS
 
     def sample(self, size: int, rng: np.random.Generator) -> "Sample":
@@ -161,6 +175,17 @@ def _sum_chunk(
     weights: Array,
 ) -> Sums:
     return _total(map(statistic, _blocks(standardise, layout, X, weights)))
+
+
+def _chunk_products(standardise: Callable[[Array], Array], X: Array, weights: Array) -> Array:
+    standard = standardise(X)
+    if (weights != 1).any():
+        standard *= np.sqrt(weights)[:, None]
+    products = standard.T @ standard
+    if np.isnan(products.trace()):
+        standard = zero_filled(standard)
+        products = standard.T @ standard
+    return products
 
 
 def _sample_chunk(

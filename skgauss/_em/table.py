@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, partial, reduce
+from itertools import accumulate, pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -67,54 +68,69 @@ class Table:
         with in_threads(on_chunk, self.slices(), self.n_jobs) as results:
             return reduce(combine, results)
 
-    def map(self, function: Callable[[Array], Array], shape: tuple[int, ...], dtype: Any) -> Any:
-        """Stack `function(rows)`, which is (n, *shape), over all chunks. Lazy on Dask."""
+    def map(
+        self,
+        function: Callable[[Array, int], Array],
+        shape: tuple[int, ...],
+        dtype: Any = None,
+        first_row: int = 0,
+    ) -> Any:
+        """Stack `function(rows, first row's number)`, of shape (n, *shape), over all chunks.
+
+        The result is lazy on Dask. By default it is float32 if the cells are, and else float64.
+        """
+        dtype = dtype or (np.float32 if self.cells.dtype == np.float32 else np.float64)
         if self.is_lazy:
             return self._map_on_dask(function, shape, dtype)
         slices = self.slices()
         if len(slices) == 1:
-            return function(self.read()).astype(dtype, copy=False)
+            return function(self.read(), first_row).astype(dtype, copy=False)
         result = np.empty((len(self.cells), *shape), dtype)
 
         def on_chunk(rows: slice) -> None:
-            result[rows] = function(self.read(rows))
+            result[rows] = function(self.read(rows), first_row + rows.start)
 
         with in_threads(on_chunk, slices, self.n_jobs) as done:
             list(done)
         return result
 
-    def _on_worker(self, method: str, arguments: tuple[Any, ...]) -> Callable[..., Any]:
-        """A task that calls a method of the table that holds one Dask block."""
-        empty = replace(self, cells=None, weights=None, n_jobs=None)
-        return partial(_call_on_block, empty, method, arguments)
-
     def _reduce_on_dask(self, function: Callable[..., Any], combine: Callable[..., Any]) -> Any:
         import dask
 
-        operands = [self.cells] if self.weights is None else [self.cells, self.weights]
-        blocks = zip(*(operand.to_delayed().ravel() for operand in operands), strict=True)
-        task = dask.delayed(self._on_worker("reduce", (function, combine)), name="skgauss-block")
-        parts = [task(*block) for block in blocks]
+        empty = replace(self, cells=None, weights=None, n_jobs=None)
+
+        def on_block(cells: Any, weights: Array | None) -> Any:
+            return replace(empty, cells=as_numbers(cells), weights=weights).reduce(
+                function, combine
+            )
+
+        # Tasks of one name would share their results, so each pass gets fresh ones.
+        task = dask.delayed(on_block, pure=False)
+        spans = pairwise(accumulate(self.cells.chunks[0], initial=0))
+        parts = [
+            task(block, None if self.weights is None else self.weights[start:stop])
+            for block, (start, stop) in zip(self.cells.to_delayed().ravel(), spans, strict=True)
+        ]
         while len(parts) > 1:
             groups = (parts[start : start + _FAN_IN] for start in range(0, len(parts), _FAN_IN))
             parts = [dask.delayed(partial(reduce, combine))(group) for group in groups]
         return parts[0].compute()
 
     def _map_on_dask(self, function: Callable[..., Any], shape: tuple[int, ...], dtype: Any) -> Any:
+        empty = replace(self, cells=None, weights=None, n_jobs=None)
+        starts = list(accumulate(self.cells.chunks[0], initial=0))
+
+        def on_block(cells: Any, block_id: tuple[int, ...] = (0,)) -> Array:
+            table = replace(empty, cells=as_numbers(cells))
+            return table.map(function, shape, dtype, starts[block_id[0]])
+
         return self.cells.map_blocks(
-            self._on_worker("map", (function, shape, dtype)),
+            on_block,
             drop_axis=1,
             new_axis=list(range(1, len(shape) + 1)) or None,
             chunks=(self.cells.chunks[0], *shape),
             meta=np.empty((0,) * (len(shape) + 1), dtype),
         )
-
-
-def _call_on_block(
-    empty: Table, method: str, arguments: tuple[Any, ...], cells: Any, weights: Any = None
-) -> Any:
-    table = replace(empty, cells=as_numbers(cells), weights=weights)
-    return getattr(table, method)(*arguments)
 
 
 @contextmanager

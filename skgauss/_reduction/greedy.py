@@ -12,17 +12,19 @@ from .._support.types import Array
 from .merging import Cost, Merging, runnalls_cost
 
 # A round costs every pair up to this many components, and near neighbours beyond it.
-_MOST_FOR_ALL_PAIRS = 256
-# Neighbours tried for each component: many where that is cheap, and never fewer than the least.
+_MOST_FOR_ALL_PAIRS = 100
+# Rows of the table of costs that are filled at once.
+_TABLE_ROWS = 256
+# Neighbours tried for each component: fewer once that would make more than this many pairs.
+_FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS = 5, 12
 _NEIGHBOUR_PAIRS = 30_000
-_FEWEST_NEIGHBOURS = 5
 # A k-d tree is no faster than comparing all pairs beyond about this many dimensions.
 _MOST_TREE_DIMENSIONS = 8
 # A neighbour may be this much farther, relatively, than the true one. That prunes the search.
 _TREE_SLACK = 1.0
-# Among many components, a pair may cost this multiple of the cheapest that either could have had.
-# Rounds then merge far more pairs, and the refinement mends the little that is lost.
-_MATCH_SLACK = 2.0
+# A pair may cost this much more, relatively, than the cheapest that either could have had. Rounds
+# then merge far more pairs, and the refinement mends the little that is lost.
+_MATCH_SLACK = 1.0
 
 
 def merge_exactly(components: Components[Dense], n_groups: int, cost: Cost) -> Array:
@@ -30,8 +32,8 @@ def merge_exactly(components: Components[Dense], n_groups: int, cost: Cost) -> A
     state = Merging(components)
     size = len(state)
     table = np.full((size, size), np.inf)
-    for start in range(0, size - 1, _MOST_FOR_ALL_PAIRS):
-        stop = min(start + _MOST_FOR_ALL_PAIRS, size)
+    for start in range(0, size - 1, _TABLE_ROWS):
+        stop = min(start + _TABLE_ROWS, size)
         first, second = np.nonzero(np.arange(start, stop)[:, None] < np.arange(size))
         first += start
         table[first, second] = table[second, first] = state.costs(cost, first, second)
@@ -69,7 +71,7 @@ def merge_in_rounds(components: Components[Dense], n_groups: int) -> Array:
     while len(state) > n_groups:
         size = len(state)
         if size <= _MOST_FOR_ALL_PAIRS:
-            first, second = np.nonzero(~np.tri(size, dtype=bool))
+            first, second = np.divmod(np.flatnonzero(~np.tri(size, dtype=bool)), size)
         else:
             first, second = _neighbours(state)
         costs = state.costs(runnalls_cost, first, second)
@@ -87,12 +89,11 @@ def merge_in_rounds(components: Components[Dense], n_groups: int) -> Array:
 def _safe_pairs(
     first: Array, second: Array, costs: Array, size: int, n_merges: int
 ) -> tuple[Array, Array]:
-    """Disjoint pairs that are each other's cheapest, and too cheap to outlast `n_merges` merges."""
+    """Disjoint pairs, about each other's cheapest, and too cheap to outlast `n_merges` merges."""
     least = _least(first, second, costs, size)
     # A merge uses up at most two components' least costs, so the lowest `n_merges` will all go.
     threshold = np.partition(least, n_merges - 1)[n_merges - 1]
-    slack = 1.0 if size <= _MOST_FOR_ALL_PAIRS else _MATCH_SLACK
-    limits = np.minimum(least + (slack - 1) * np.abs(least), threshold)
+    limits = np.minimum(least + _MATCH_SLACK * np.abs(least), threshold)
     open_pairs = np.flatnonzero(costs <= np.minimum(limits[first], limits[second]))
     # Equal costs would form chains with one mutual pair each, so ties are broken at random.
     open_pairs = (
@@ -137,7 +138,7 @@ def _neighbours(state: Merging) -> tuple[Array, Array]:
     points = np.vstack([places, state.log_dets / np.sqrt(2 * n_columns)]).T
     # Identical points would make the search quadratic, and would all choose the same neighbours.
     points += 1e-9 * (1 + np.abs(points)) * np.random.default_rng(0).random(points.shape)
-    count = max(_NEIGHBOUR_PAIRS // size, _FEWEST_NEIGHBOURS)
+    count = min(max(_NEIGHBOUR_PAIRS // size, _FEWEST_NEIGHBOURS), _MOST_NEIGHBOURS)
     tree = KDTree(points, balanced_tree=False)
     _, found = tree.query(points[tree.indices], count + 1, eps=_TREE_SLACK)
     own, found = np.repeat(tree.indices, count + 1), found.ravel()

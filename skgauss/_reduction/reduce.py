@@ -13,10 +13,10 @@ from .._algebra.measures import mean_divergence
 from .._algebra.mixture import Mixture
 from .._support.parameters import check_count, check_number, check_option, fitting_generator
 from .._support.types import Seed
-from .greedy import merge_exactly, merge_in_rounds
+from .greedy import merge_exactly
 from .ise import minimise_ise
 from .merging import dissimilarity, runnalls_cost
-from .refine import refine
+from .refine import minimise_kl
 
 METHODS = ("kl", "runnalls", "ise", "similarity", "prune")
 # The methods that compare all pairs take up to this many components, a table of 0.75 GiB.
@@ -158,7 +158,7 @@ def _reduce(
         cost = runnalls_cost if method == "runnalls" else dissimilarity
         reduced = merge_groups(part, merge_exactly(standard, count, cost))
     else:
-        fitted = refine(standard, merge_in_rounds(standard, count), n_moves, rng)
+        fitted = minimise_kl(standard, count, n_moves, rng)
         reduced = (minimise_ise(standard, fitted) if method == "ise" else fitted).in_units(
             centre, scales
         )

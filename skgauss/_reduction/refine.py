@@ -10,16 +10,22 @@ from .._em.mixture import fit_dense
 from .._em.priors import TargetPrior
 from .._em.rows import Rows
 from .._support.types import Array
+from .greedy import merge_exactly, merge_in_rounds
 from .merging import Merging, runnalls_cost
 from .points import matched_points
 
+# Up to this many components, exact merging is as quick as merging in rounds.
+_FEW_COMPONENTS = 48
+# A refinement that gains this many nats has more than made up for merging in rounds.
+_CLEAR_GAIN = 0.01
+_MOST_MERGED_EXACTLY = 1024
 # Points for each parameter of the reduced mixture. Below the least, EM would only fit their noise.
 _POINTS_PER_PARAMETER = 24
 _FEWEST_POINTS_PER_PARAMETER = 6
 _FEWEST_POINTS, _MOST_POINTS = 2**9, 2**17
 # EM stops at this gain in nats a step, or after this many steps, or this many densities in all.
-_TOL = 2e-4
-_MOST_STEPS = 30
+_TOL = 3e-4
+_MOST_STEPS = 18
 _MOST_DENSITIES = 6e7
 # A lighter group means that merging has lost next to nothing, and it could not be sampled.
 _LIGHTEST_GROUP = 1e-10
@@ -30,10 +36,24 @@ _SPLIT_DISTANCE = 0.7
 _NO_PRIOR = TargetPrior(0.0, np.zeros(()))
 
 
-def refine(
-    original: Components[Dense], groups: Array, n_moves: int, rng: np.random.Generator
+def minimise_kl(
+    original: Components[Dense], count: int, n_moves: int, rng: np.random.Generator
 ) -> Components[Dense]:
-    """The merged groups, improved by EM and split-and-merge moves where fresh points confirm it."""
+    """Merge greedily and refine."""
+    if len(original) > _FEW_COMPONENTS:
+        reduced, gain = _refine(original, merge_in_rounds(original, count), n_moves, rng)
+        if gain > _CLEAR_GAIN or count == 1 or 2 * count > _MOST_MERGED_EXACTLY:
+            return reduced
+    # Where refinement has little to add, the merging decides the result, so it is done exactly.
+    rough = merge_in_rounds(original, _MOST_MERGED_EXACTLY)
+    groups = merge_exactly(merge_groups(original, rough), count, runnalls_cost)[rough]
+    return _refine(original, groups, n_moves, rng)[0]
+
+
+def _refine(
+    original: Components[Dense], groups: Array, n_moves: int, rng: np.random.Generator
+) -> tuple[Components[Dense], float]:
+    """The merged groups, improved where fresh points confirm it, and the gain in nats."""
     merged = merge_groups(original, groups)
     n_groups, n_columns = merged.means.shape
     n_parameters = n_groups * (n_columns + 1) * (n_columns + 2) // 2
@@ -45,7 +65,7 @@ def refine(
         or merged.weights.min() < _LIGHTEST_GROUP
         or n_points < _FEWEST_POINTS_PER_PARAMETER * n_parameters
     ):
-        return merged
+        return merged, 0.0
     rows = Rows.in_memory(*matched_points(original, groups, merged, n_points, rng))
     control = Control(_TOL, _MOST_STEPS).limited(max(int(_MOST_DENSITIES / n_points / n_groups), 3))
     best, run = fit_dense(rows, merged, _NO_PRIOR, control)
@@ -57,8 +77,9 @@ def refine(
 
     points, weights = matched_points(original, groups, merged, n_points // 2, rng)
     gains = best.log_density(points) - merged.log_density(points)
-    standard_error = np.sqrt(weights**2 @ (gains - weights @ gains) ** 2)
-    return best if weights @ gains > standard_error else merged
+    gain = float(weights @ gains)
+    standard_error = np.sqrt(weights**2 @ (gains - gain) ** 2)
+    return (best, gain) if gain > standard_error else (merged, 0.0)
 
 
 def _split_and_merge(current: Components[Dense], rng: np.random.Generator) -> Components[Dense]:

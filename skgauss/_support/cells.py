@@ -67,7 +67,8 @@ def as_float64(cells: Array, names: Names = None, marker: float = np.nan) -> Arr
     if marker == marker:
         values = np.where(cells == marker, np.nan, values)
     flat = values.ravel(order="K")
-    if flat.size and (
+    # One fast product clears a table that is finite throughout; one with holes needs two passes.
+    if not np.vdot(flat, flat) < LARGEST_VALUE**2 and (
         np.fmax.reduce(flat) > LARGEST_VALUE or np.fmin.reduce(flat) < -LARGEST_VALUE
     ):
         culprits = np.flatnonzero((np.abs(values) > LARGEST_VALUE).any(axis=0))

@@ -41,12 +41,16 @@ def check_probability(name: str, value: Any) -> None:
         raise ValueError(f"{name} must lie strictly between 0 and 1, such as 0.95; got {value!r}.")
 
 
+def check_seed(random_state: Any) -> None:
+    if not isinstance(random_state, np.random.RandomState | np.random.Generator):
+        check_count("random_state", random_state, [None], least=0)
+
+
 def generator(random_state: Seed) -> np.random.Generator:
     """A generator for draws that users see: `None` gives fresh ones at every call."""
     if isinstance(random_state, np.random.RandomState):
         random_state = int(random_state.randint(2**31))
-    if not isinstance(random_state, np.random.Generator):
-        check_count("random_state", random_state, [None], least=0)
+    check_seed(random_state)
     return np.random.default_rng(random_state)
 
 

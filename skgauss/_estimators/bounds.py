@@ -1,0 +1,50 @@
+"""The range that each column's fills must keep to."""
+
+from typing import Any
+
+import numpy as np
+
+from .._em.columns import Columns
+from .._support.cells import as_numbers, describe_columns
+from .._support.types import Array, Names
+
+
+def user_bounds(
+    min_value: Any, max_value: Any, columns: Columns, names: Names
+) -> tuple[Array, Array]:
+    lower = _one_side("min_value", min_value, columns.minima, -np.inf)
+    upper = _one_side("max_value", max_value, columns.maxima, np.inf)
+    # The observed range of a constant column is a point, but equal limits given by hand are a slip.
+    is_observed = isinstance(min_value, str) or isinstance(max_value, str)
+    crossed = np.flatnonzero(lower > upper if is_observed else lower >= upper)
+    if len(crossed):
+        raise ValueError(
+            f"min_value must be below max_value, and is not in {describe_columns(crossed, names)}."
+        )
+    return lower, upper
+
+
+def narrowed(
+    lower: Array, upper: Array, where: Array, least: Any, most: Any
+) -> tuple[Array, Array]:
+    """Narrow some columns to [least, most], as far as the user's bounds allow."""
+    return (
+        np.where(where, np.clip(least, lower, upper), lower),
+        np.where(where, np.clip(most, lower, upper), upper),
+    )
+
+
+def _one_side(name: str, value: Any, observed: Array, unbounded: float) -> Array:
+    if isinstance(value, str):
+        if value != "observed":
+            raise ValueError(
+                f"{name} must be None, 'observed', a number or one a column; got {value!r}."
+            )
+        bounds = observed
+    else:
+        bounds = as_numbers(np.nan if value is None else value)
+    if bounds.shape not in ((), observed.shape):
+        raise ValueError(
+            f"{name} must be a number or have shape {observed.shape}; got {bounds.shape}."
+        )
+    return np.where(np.isnan(bounds), unbounded, bounds) + np.zeros(len(observed))

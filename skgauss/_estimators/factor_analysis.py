@@ -1,0 +1,339 @@
+"""`FactorAnalysisEM`: maximum-likelihood factor analysis on the observed cells."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import ClassNamePrefixFeaturesOutMixin
+
+from .._algebra.blocks import Block, zero_filled
+from .._algebra.components import single
+from .._algebra.gaussian import Gaussian
+from .._algebra.low_rank import FactorPosterior, LowRank
+from .._em.columns import Columns
+from .._em.loop import Control
+from .._em.table import Table
+from .._factors import number
+from .._factors.fit import fit_factors, restart
+from .._factors.model import NOISE_FLOOR, FactorModel, most_identifiable, n_parameters
+from .._factors.problem import Problem
+from .._factors.rotation import ROTATIONS, explained_variances, rotate
+from .._factors.scores import bartlett_scores, score_deviations
+from .._factors.statistics import Saturated, compare
+from .._factors.summary import FactorSummary
+from .._support.cells import describe_columns
+from .._support.parameters import check_count, check_option, fitting_generator
+from .._support.storage import public
+from .._support.types import Array, Names, Seed, TableLike
+from .base import InformationCriteria, Training
+from .inputs import check_columns, read_cells, read_covariance
+from .progress import Progress
+
+# Gains add up over columns, so the automatic tolerance is this much for each.
+_TOL_PER_COLUMN = 1e-8
+
+
+@public
+class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
+    """Maximum-likelihood factor analysis, for tables with or without missing cells.
+
+    Parameters
+    ----------
+    n_components : int, "bic" or "parallel", default="bic"
+        The number of factors, or the rule that chooses it: the Bayesian information criterion or
+        Horn's parallel analysis. A rule gives at least 1.
+    rotation : {"varimax", "quartimax", "promax", "oblimin"}, optional
+        As in R. It changes loadings and scores, and never the fitted distribution.
+    scores : {"regression", "bartlett"}, default="regression"
+        What `transform` gives: posterior means, or unbiased least-squares scores.
+    n_init : int or "auto", default="auto"
+        The number of starts; all but the first are random. ``"auto"`` is one start, and a second
+        where the first leaves a column with almost no noise.
+    tol : float or "auto", default="auto"
+        The fit stops when a row's mean log-likelihood gains less than this twice running.
+        ``"auto"`` is 1e-8 for each column.
+    max_iter : int, default=1000
+        The most iterations.
+    n_jobs : int, optional
+        Threads over blocks of rows, and over starts.
+    random_state : int, RandomState or Generator, optional
+        Seeds random starts and parallel analysis. By default the seed is fixed.
+
+    Attributes
+    ----------
+    distribution_ : Gaussian
+        The model, in the units and with the names of X.
+    components_ : ndarray of shape (n_components_, n_features)
+        The loadings in the units of X.
+    mean_, noise_variance_ : ndarray of shape (n_features,)
+    loadings_ : ndarray of shape (n_features, n_components_)
+        The loadings on the correlation scale; after an oblique rotation, the pattern.
+    uniquenesses_, communalities_ : ndarray of shape (n_features,)
+        The shares of each column's variance that are noise, and that the factors explain.
+    factor_correlation_ : ndarray of shape (n_components_, n_components_)
+    explained_variance_ratio_ : ndarray of shape (n_components_,)
+        Each factor's share of the standardised variance, largest first.
+    loglike_ : list of float
+        The total log-likelihood at each iteration. It never falls.
+    n_components_ : int
+    n_iter_ : int
+    converged_ : bool
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from skgauss import FactorAnalysisEM
+    >>> X = load_wine().data
+    >>> model = FactorAnalysisEM("parallel", rotation="varimax").fit(X)
+    >>> model.transform(X).shape
+    (178, 3)
+    >>> model.explained_variance_ratio_.round(2)
+    array([0.31, 0.18, 0.1 ])
+    """
+
+    distribution_: Gaussian
+    loglike_: list[float]
+
+    def __init__(
+        self,
+        n_components: int | str = "bic",
+        *,
+        rotation: str | None = None,
+        scores: str = "regression",
+        n_init: int | str = "auto",
+        tol: float | str = "auto",
+        max_iter: int = 1000,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+    ) -> None:
+        self.n_components = n_components
+        self.rotation = rotation
+        self.scores = scores
+        self.n_init = n_init
+        self.tol = tol
+        self.max_iter = max_iter
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_count("n_components", self.n_components, ["bic", "parallel"])
+        check_option("rotation", self.rotation, [None, *ROTATIONS])
+        check_option("scores", self.scores, ["regression", "bartlett"])
+        check_count("n_init", self.n_init, ["auto"])
+
+    def _fit(self, training: Training, progress: Progress) -> None:
+        self._check_count(len(training.columns.varying))
+        problem = Problem.of_rows(training.rows())
+        self._fit_problem(problem, training.columns, training.table.names, progress)
+        self.loglike_ = [value / training.weight_scale for value in self.loglike_]
+
+    def fit_covariance(self, covariance: ArrayLike, n_samples: int) -> Self:
+        """Fit to a published covariance or correlation matrix. The mean is taken as 0.
+
+        Parameters
+        ----------
+        covariance : array-like or DataFrame of shape (n_features, n_features)
+            A frame's column names are kept.
+        n_samples : int
+            The number of rows that it came from.
+
+        Returns
+        -------
+        self
+        """
+
+        def work(progress: Progress) -> None:
+            correlation, columns, names = self._read_covariance(covariance, n_samples, reset=True)
+            self._check_count(len(correlation))
+            self._fit_problem(
+                Problem.of_correlation(correlation, n_samples), columns, names, progress
+            )
+
+        return self._all_or_nothing(work, covariance, None)
+
+    def _read_covariance(
+        self, covariance: Any, n_samples: Any, reset: bool
+    ) -> tuple[Array, Columns, Names]:
+        check_count("n_samples", n_samples, least=2)
+        cells, names = read_cells(covariance)
+        check_columns(self, covariance, cells, reset)
+        return *read_covariance(cells, n_samples), names
+
+    def _check_count(self, n_varying: int) -> None:
+        count, most = self.n_components, most_identifiable(n_varying)
+        if isinstance(count, str):
+            return
+        if count > self.n_features_in_:
+            raise ValueError(
+                f"n_components={count} is more than the number of columns, n_features = "
+                f"{self.n_features_in_}. Use at most {max(most, 1)}, or 'bic'."
+            )
+        if count > most:
+            warnings.warn(
+                f"{n_varying} varying columns can identify at most {most} factors, so with "
+                f"n_components={count} other loadings fit equally well.",
+                stacklevel=2,
+            )
+
+    def _fit_problem(
+        self, problem: Problem, columns: Columns, names: Names, progress: Progress
+    ) -> None:
+        control = self._control(progress, _TOL_PER_COLUMN * problem.n_columns)
+        count = self._choose_count(problem, control)
+        fit = fit_factors(problem, count, control)
+        n_init = None if isinstance(self.n_init, str) else self.n_init
+        fit = restart(problem, fit, n_init, control, self.random_state, self.n_jobs)
+        heywood = columns.varying[fit.model.noise < 2 * NOISE_FLOOR]
+        if len(heywood):
+            warnings.warn(
+                f"Heywood case: the factors explain all the variance of "
+                f"{describe_columns(heywood, names)}, so the uniqueness is at its floor. There "
+                "may be too many factors, or columns that determine each other.",
+                stacklevel=2,
+            )
+        offset = columns.log_likelihood_offset()
+        self.loglike_ = [problem.n_samples * float(value) + offset for value in fit.objectives]
+        self.n_iter_, self.converged_ = len(fit.objectives), fit.converged
+        self._keep(fit.model, columns, names)
+
+    def _choose_count(self, problem: Problem, control: Control) -> int:
+        if not isinstance(self.n_components, str):
+            return int(self.n_components)
+        if self.n_components == "bic":
+            return number.by_bic(problem, control)
+        return number.by_parallel_analysis(problem, fitting_generator(self.random_state))
+
+    def _keep(self, model: FactorModel, columns: Columns, names: Names) -> None:
+        """Set the attributes from a model of the standardised, varying columns."""
+        varying, size = columns.varying, self.n_features_in_
+        variances = np.einsum("pk,pk->p", model.loadings, model.loadings) + model.noise
+        self.n_components_ = count = model.loadings.shape[1]
+        self.uniquenesses_, self.loadings_ = np.ones(size), np.zeros((size, count))
+        self.uniquenesses_[varying] = uniquenesses = model.noise / variances
+        self.communalities_ = 1 - self.uniquenesses_
+        unrotated = model.loadings / np.sqrt(variances)[:, None]
+        loadings, self.factor_correlation_ = rotate(unrotated, uniquenesses, self.rotation)
+        self.loadings_[varying] = loadings
+        explained = explained_variances(loadings, self.factor_correlation_)
+        self.explained_variance_ratio_ = explained / max(len(varying), 1)
+        deviations, self.mean_ = columns.scales.copy(), columns.means.copy()
+        self.mean_[varying] += model.mean * deviations[varying]
+        deviations[varying] *= np.sqrt(variances)
+        self.components_ = (self.loadings_ * deviations[:, None]).T
+        self.noise_variance_ = self.uniquenesses_ * deviations**2
+        covariance = LowRank(self.components_.T @ self._axes(), self.noise_variance_.copy())
+        self.distribution_ = Gaussian._of(single(self.mean_.copy(), covariance), names)
+
+    def _axes(self) -> Array:
+        """The rotated factors are this matrix times the uncorrelated ones of `distribution_`."""
+        return np.linalg.cholesky(self.factor_correlation_)
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_components_
+
+    def _n_parameters(self) -> int:
+        return n_parameters(len(self._model.linked_columns), self.n_components_)
+
+    def _per_factor(
+        self, X: TableLike, statistic: Callable[[FactorPosterior, Array], Array]
+    ) -> Any:
+        table, model, axes = self._table(X), self._model, self._axes()
+        covariance = LowRank(*model.covariance.arrays())
+
+        def of_block(block: Block) -> Array:
+            return statistic(FactorPosterior(covariance, model.means[0], block), axes)
+
+        return table.map(lambda rows, _: model.map_blocks(of_block, rows, len(axes)), (len(axes),))
+
+    def transform(self, X: TableLike) -> Any:
+        """The factor scores of each row, from its observed cells."""
+        if self.scores == "bartlett":
+            return self._per_factor(X, lambda posterior, axes: axes @ bartlett_scores(posterior))
+        return self._per_factor(X, lambda posterior, axes: axes @ posterior.scores)
+
+    def transform_std(self, X: TableLike) -> Any:
+        """The posterior standard deviation of each factor: larger where a row has more holes."""
+        return self._per_factor(X, score_deviations)
+
+    def inverse_transform(self, X: TableLike) -> Any:
+        """The rows that factor scores predict: ``X @ components_ + mean_``."""
+        self._require_fitted()
+        cells, names = read_cells(X)
+        if cells.shape[1] != self.n_components_:
+            raise ValueError(
+                f"Expected {self.n_components_} columns of scores; got {cells.shape[1]}."
+            )
+        components, mean = self.components_, self.mean_
+        # A missing score is taken at its prior mean.
+        return Table(cells, names=names).map(
+            lambda rows, _: zero_filled(rows) @ components + mean, mean.shape
+        )
+
+    def get_covariance(self) -> Array:
+        """The covariance that the model implies, of shape (n_features, n_features)."""
+        return self._model.covariance.matrices[0]
+
+    def get_precision(self) -> Array:
+        """The inverse of `get_covariance`."""
+        return self._model.covariance.precisions[0]
+
+    def fit_statistics(
+        self,
+        X: TableLike = None,
+        sample_weight: Any = None,
+        *,
+        covariance: ArrayLike | None = None,
+        n_samples: int | None = None,
+    ) -> dict[str, float]:
+        """How well the model fits, against an unrestricted Gaussian.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Usually the training table. It needs more rows than columns.
+        sample_weight : array-like of shape (n_samples,), optional
+        covariance, n_samples : optional
+            In place of X: what `fit_covariance` was given.
+
+        Returns
+        -------
+        dict
+            ``log_likelihood``, ``aic``, ``bic``, ``chi2``, ``df``, ``p_value``, ``rmsea``, ``cfi``
+            and ``tli`` as in lavaan; ``bartlett_chi2``, the corrected statistic of R's
+            ``factanal``; ``kmo``; and Bartlett's test of sphericity, as ``sphericity_chi2``,
+            ``sphericity_df`` and ``sphericity_p_value``.
+        """
+        model = self._model
+        if (X is None) == (covariance is None):
+            raise ValueError("Give either X, or covariance and n_samples.")
+        if X is None:
+            correlation, columns, _ = self._read_covariance(covariance, n_samples, reset=False)
+            saturated = Saturated.of_correlation(correlation, columns.weight)
+            log_likelihood = saturated.log_likelihood_of(columns.standardised(model))
+        else:
+            training = Training.of(self._table(X, sample_weight))
+            columns, rows = training.columns, training.rows()
+            saturated = Saturated.of_rows(rows)
+            log_likelihood = rows.log_likelihood(columns.standardised(model))
+        criteria = self._criteria(log_likelihood + columns.log_likelihood_offset(), columns.weight)
+        return criteria | compare(log_likelihood, self.n_components_, saturated)
+
+    def summary(self) -> FactorSummary:
+        """A labelled table of loadings, communalities and explained variance."""
+        self._require_fitted()
+        names = self.distribution_.names or tuple(f"x{j}" for j in range(self.n_features_in_))
+        count = f"{self.n_components_} factor{'s' if self.n_components_ > 1 else ''}"
+        return FactorSummary(
+            f"Factor analysis: {count}, {self.rotation or 'no'} rotation",
+            names,
+            self.loadings_,
+            self.communalities_,
+            self.explained_variance_ratio_,
+            self.factor_correlation_,
+        )

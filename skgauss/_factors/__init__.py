@@ -1,0 +1,1 @@
+"""Factor analysis: fitting, the number of factors, rotation and fit statistics."""

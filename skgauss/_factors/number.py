@@ -1,0 +1,123 @@
+"""Choosing the number of factors: by a penalised likelihood, or by parallel analysis."""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+from scipy.linalg import eigvalsh_tridiagonal
+
+from .._algebra.linalg import diagonals, outer
+from .._em.loop import Control
+from .._support.types import Array
+from .fit import fit_factors
+from .model import most_identifiable, n_parameters
+from .problem import Problem
+
+# Fits that are only compared stop once a step gains this share of one factor's penalty.
+_COMPARISON_PRECISION = 1e-3
+# Leading eigenvalues looked at first; the number doubles while all of them stand out.
+_FIRST_EIGENVALUES = 24
+# Horn's threshold is this quantile of this many random tables.
+_CHANCE_QUANTILE = 0.95
+_CHANCE_TABLES = 100
+# Passes of subspace iteration that settle eigenvalues well enough to compare with chance.
+_SPECTRUM_PASSES = 5
+
+
+def by_bic(problem: Problem, control: Control) -> int:
+    size, cost = problem.n_columns, np.log(max(problem.n_samples, 2)) / 2
+    return _by_penalty(problem, lambda count: cost * n_parameters(size, count), control)
+
+
+def for_prediction(problem: Problem, control: Control) -> int:
+    """Like AIC, with each row's scores counted as parameters too.
+
+    BIC drops weak factors that would still predict. Plain AIC keeps pure noise in a wide table,
+    where a noise factor gains (√n + √p)² / 2, which is never more than n + p.
+    """
+    size = problem.n_columns
+    n_scores = min(problem.n_samples, size)
+    return _by_penalty(problem, lambda count: n_parameters(size, count) + n_scores * count, control)
+
+
+def by_parallel_analysis(problem: Problem, rng: np.random.Generator) -> int:
+    n_rows = problem.chance_rows()
+    return _count_above(
+        problem, lambda count: chance_eigenvalues(problem, n_rows, count, rng), _SPECTRUM_PASSES
+    )
+
+
+def scree(problem: Problem, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """The leading eigenvalues, and the thresholds that parallel analysis holds them to."""
+    values, _ = problem.principal_axes(min(count, problem.n_columns), _SPECTRUM_PASSES)
+    return values, chance_eigenvalues(problem, problem.chance_rows(), len(values), rng)
+
+
+def chance_eigenvalues(
+    problem: Problem, n_rows: float, count: int, rng: np.random.Generator
+) -> Array:
+    """What independent columns reach. They are drawn from their known laws, with no table."""
+    size, freedom = problem.n_columns, max(round(n_rows) - 1, 1)
+    rank = min(size, freedom)
+    values: Array = np.zeros((_CHANCE_TABLES, size))
+    if problem.is_narrow:
+        # Bartlett's decomposition of a Wishart matrix.
+        roots = np.tril(rng.standard_normal((_CHANCE_TABLES, size, rank)), -1)
+        steps = np.arange(rank)
+        roots[:, steps, steps] = np.sqrt(rng.chisquare(freedom - steps, (_CHANCE_TABLES, rank)))
+        products = roots @ roots.mT
+        values = np.linalg.eigvalsh(products / outer(np.sqrt(diagonals(products))))[:, ::-1]
+    else:
+        # A Gaussian matrix has the singular values of a bidiagonal one with χ entries. With this
+        # many columns, scaling the trace does as well as scaling each variance.
+        for table in values:
+            main = rng.chisquare(max(size, freedom) - np.arange(rank))
+            beside = rng.chisquare(np.arange(rank - 1, 0, -1))
+            diagonal = main + np.concatenate([[0], beside])
+            wanted = (max(rank - count, 0), rank - 1)
+            leading = eigvalsh_tridiagonal(diagonal, np.sqrt(main[:-1] * beside), "i", wanted)
+            table[: len(leading)] = leading[::-1] * size / diagonal.sum()
+    return np.quantile(values[:, :count], _CHANCE_QUANTILE, axis=0)
+
+
+def _most_factors(problem: Problem) -> int:
+    # As the factors near the number of rows they fit them exactly, and the likelihood runs away.
+    return max(min(most_identifiable(problem.n_columns), int(problem.n_samples + 1e-9) // 3), 1)
+
+
+def _count_above(
+    problem: Problem, thresholds: Callable[[int], Array | float], n_passes: int
+) -> int:
+    """How many leading eigenvalues in a row exceed their thresholds, but at least 1."""
+    most = _most_factors(problem)
+    if most == 1:
+        return 1
+    count = min(_FIRST_EIGENVALUES, most)
+    while True:
+        is_above = problem.principal_axes(count, n_passes)[0] > thresholds(count)
+        if not is_above.all():
+            return max(int(is_above.argmin()), 1)
+        if count == most:
+            return most
+        count = min(2 * count, most)
+
+
+def _by_penalty(problem: Problem, penalty: Callable[[int], float], control: Control) -> int:
+    """Search outward from the number of eigenvalues that noise would not reach."""
+    n_samples, most = problem.n_samples, _most_factors(problem)
+    rough = control.loosened(_COMPARISON_PRECISION * (penalty(1) - penalty(0)) / n_samples)
+
+    @cache
+    def merit(count: int) -> float:
+        if not 1 <= count <= most:
+            return -np.inf
+        return n_samples * fit_factors(problem, count, rough).objectives[-1] - penalty(count)
+
+    noise_edge = (1 + np.sqrt(problem.n_columns / n_samples)) ** 2
+    best = _count_above(problem, lambda _: noise_edge, 2)
+    # Narrow tables have local optima, so the search looks past one dip.
+    steps = (1, -1, 2) if problem.is_narrow else (1, -1)
+    while step := next((step for step in steps if merit(best + step) > merit(best)), 0):
+        while merit(best + step) > merit(best):
+            best, step = best + step, 2 * step
+    return best

@@ -1,0 +1,101 @@
+"""What a factor model is fitted to: standardised rows, their correlation matrix, or both."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._algebra.blocks import Block, Layout
+from .._em.rows import Rows, Sums
+from .._support.types import Array
+from .steps import multiply_by_rows
+
+# Up to this many columns, an eigendecomposition costs no more than a few EM steps.
+_MOST_NARROW_COLUMNS = 128
+# The correlation matrix is formed when there are this many rows a column, up to this many columns.
+_TALL_RATIO = 4
+_MOST_TALL_COLUMNS = 4096
+# Extra directions carried in subspace iteration, which speed up the wanted ones.
+_OVERSAMPLING = 6
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Where there are holes, `correlation` and `multiply` count a missing cell as the mean."""
+
+    n_samples: float
+    coverage: Array  # (p,), the share of the rows that observe each column
+    rows: Rows | None
+    correlation: Array | None
+
+    @classmethod
+    def of_rows(cls, rows: Rows) -> "Problem":
+        size, coverage = rows.n_columns, rows.counts / rows.weight
+        correlation = None
+        is_tall = rows.is_complete and size <= min(rows.n_rows / _TALL_RATIO, _MOST_TALL_COLUMNS)
+        if size <= _MOST_NARROW_COLUMNS or is_tall:
+            correlation = rows.second_moments() / np.sqrt(np.outer(coverage, coverage))
+        return cls(rows.weight, coverage, rows, correlation)
+
+    @classmethod
+    def of_correlation(cls, correlation: Array, n_samples: float) -> "Problem":
+        return cls(n_samples, np.ones(len(correlation)), None, correlation)
+
+    @property
+    def n_columns(self) -> int:
+        return len(self.coverage)
+
+    @property
+    def is_narrow(self) -> bool:
+        return self.n_columns <= _MOST_NARROW_COLUMNS
+
+    @property
+    def incomplete_rows(self) -> Rows | None:
+        return None if self.rows is None or self.rows.is_complete else self.rows
+
+    def multiply(self, vectors: Array) -> Array:
+        """The correlation matrix times (p, k) vectors."""
+        if self.rows is None or self.correlation is not None:
+            return self.correlation @ vectors
+        if self.rows.is_complete:
+            return multiply_by_rows(self.rows, vectors)
+        scales = self.coverage[:, None] ** -0.5
+        return scales * multiply_by_rows(self.rows, scales * vectors)
+
+    def principal_axes(self, count: int, n_passes: int = 2) -> tuple[Array, Array]:
+        """The leading eigenvalues, and their (p, count) eigenvectors scaled by their roots.
+
+        Exact for a narrow table; otherwise from `n_passes` of subspace iteration.
+        """
+        if self.is_narrow and self.correlation is not None:
+            values, vectors = np.linalg.eigh(self.correlation)
+            values = np.maximum(values[::-1][:count], 0)
+            return values, vectors[:, ::-1][:, :count] * np.sqrt(values)
+        product = np.random.default_rng(0).random((self.n_columns, count + _OVERSAMPLING)) - 0.5
+        for _ in range(n_passes):
+            basis = product @ _inverse_root(product.T @ product)
+            product = self.multiply(basis)
+        # Nyström's approximation gets one more step's accuracy from the last product.
+        root = product @ _inverse_root(basis.T @ product)
+        values, vectors = np.linalg.eigh(root.T @ root)
+        return np.maximum(values[::-1][:count], 0), root @ vectors[:, ::-1][:, :count]
+
+    def chance_rows(self) -> float:
+        """The complete rows whose chance correlations would be as large as this table's."""
+        rows = self.incomplete_rows
+        if rows is None or self.n_columns == 1:
+            return self.n_samples
+        reciprocals = 1 / rows.counts
+
+        def pair_sums(block: Block) -> Sums:
+            overlaps = (reciprocals @ block.observed) ** 2 - reciprocals**2 @ block.observed
+            return ((overlaps * block.weights).sum(),)
+
+        variance = rows.sum(pair_sums, Layout(rank=1))[0] / self.n_columns / (self.n_columns - 1)
+        return 1 / max(float(variance), 1 / self.n_samples)
+
+
+def _inverse_root(gram: Array) -> Array:
+    """B with Bᵀ G B = I, but for zero columns where the table has fewer directions than G."""
+    values, vectors = np.linalg.eigh(gram)
+    is_real = values > values[-1] * len(values) * 1e-14
+    return vectors * np.where(is_real, values, np.inf) ** -0.5

@@ -1,0 +1,26 @@
+"""Factor scores of a block of rows, for uncorrelated factors of variance 1."""
+
+import numpy as np
+
+from .._algebra.linalg import factorise
+from .._algebra.low_rank import FactorPosterior
+from .._support.types import Array
+
+# A row with fewer cells than factors does not determine Bartlett's scores. This ridge picks the
+# smallest scores that fit it.
+_RIDGE = 1e-8
+
+
+def bartlett_scores(posterior: FactorPosterior) -> Array:
+    """(k, n) least-squares scores: the posterior means with the prior's pull toward 0 undone."""
+    covariances = posterior.score_covariances()
+    shrinkage = (1 + _RIDGE) * np.eye(len(covariances))[..., None] - covariances
+    if shrinkage.shape[-1] == 1:
+        return np.linalg.solve(shrinkage[..., 0], posterior.scores)
+    return factorise(np.ascontiguousarray(shrinkage)).solve(posterior.scores)
+
+
+def score_deviations(posterior: FactorPosterior, axes: Array) -> Array:
+    """(k, n) posterior standard deviations of `axes` times the factors."""
+    variances = np.einsum("ij,ijn->in", axes, np.tensordot(axes, posterior.score_covariances(), 1))
+    return np.broadcast_to(np.sqrt(variances), posterior.scores.shape)

@@ -1,0 +1,87 @@
+"""EM steps for a factor model.
+
+Both are parameter-expanded: they also fit the factors' mean and covariance, and fold those into
+the loadings. That costs nothing, and removes the slowest modes of plain EM.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from .._algebra.blocks import Block, Layout
+from .._algebra.components import Components
+from .._algebra.linalg import LOG_2PI, factorise, outer, triangle, whiten
+from .._algebra.low_rank import LowRank
+from .._em.rows import Rows, Sums
+from .._support.types import Array
+from .model import FactorModel
+
+# From (p, k) vectors V to S V, for S the correlation matrix, which need not be formed.
+Multiply = Callable[[Array], Array]
+
+
+def multiply_by_rows(rows: Rows, vectors: Array) -> Array:
+    """S V as Xᵀ (X V), with 0 at missing cells."""
+    return rows.sum(partial(_block_product, vectors), Layout(rank=1))[0] / rows.weight
+
+
+def _block_product(vectors: Array, block: Block) -> Sums:
+    return (((vectors.T @ block.values * block.weights) @ block.values.T).T,)
+
+
+def complete_step(multiply: Multiply, n_columns: int, parameters: Array) -> tuple[float, Array]:
+    """Without missing cells, a step needs only one product with the correlation matrix."""
+    model = FactorModel.unpack(parameters, n_columns)
+    covariance = LowRank(model.loadings, model.noise)
+    whitener, _ = covariance.factor_whitener()
+    directions = covariance.precision_factor
+    product = multiply(directions)
+    explained = directions.T @ product
+    trace = (1 / model.noise).sum() - explained.trace()
+    objective = -(n_columns * LOG_2PI + covariance.log_determinants[0] + trace) / 2
+    # The factors' expected second moment is whitenerᵀ (I + explained) whitener.
+    expansion, _ = whiten(whitener.T @ (np.eye(len(explained)) + explained) @ whitener)
+    loadings = product @ (whitener @ expansion.T)
+    noise = 1 - np.einsum("pk,pk->p", loadings, loadings)
+    return objective, FactorModel(model.mean, loadings, noise).pack()
+
+
+def observed_step(rows: Rows, parameters: Array) -> tuple[float, Array]:
+    """Regress each column on the factors and 1, over the rows that observe it."""
+    model = FactorModel.unpack(parameters, rows.n_columns)
+    current = model.gaussian()
+    statistic = partial(_block_sums, current)
+    log_likelihood, overall, normal, cross, squares = rows.sum(statistic, current.covariance.layout)
+    places = triangle(len(cross))[2]
+    coefficients = factorise(normal.take(places, axis=0)).solve(cross)
+    noise = (squares - np.einsum("kp,kp->p", coefficients, cross)) / rows.counts
+    slopes, intercepts = coefficients[:-1].T, coefficients[-1]
+    moments = overall[places] / rows.weight
+    centre = moments[-1, :-1]
+    loadings = slopes @ np.linalg.cholesky(moments[:-1, :-1] - outer(centre))
+    updated = FactorModel(model.mean + intercepts + slopes @ centre, loadings, noise)
+    return float(log_likelihood) / rows.weight, updated.pack()
+
+
+def _block_sums(current: Components[LowRank], block: Block) -> Sums:
+    """With u = [z, 1]: the log-likelihood, Σ u uᵀ, and for each column Σ u uᵀ, Σ u x and Σ x²."""
+    factors = current.covariance.condition(current.means, block)
+    rank, n_rows = factors.scores.shape
+    points = np.vstack([factors.scores, np.ones(n_rows)])
+    weighted = points * block.weights
+    rows, columns, _ = triangle(rank + 1)
+    if block.is_shared:
+        moments = weighted @ points.T
+        moments[:-1, :-1] += block.weights.sum() * factors.score_covariances()[..., 0]
+        products = moments[rows, columns, None]
+    else:
+        products = weighted[rows] * points[columns]
+        products[columns < rank] += factors.score_covariances()[triangle(rank)[:2]] * block.weights
+    return (
+        factors.log_densities[0] @ block.weights,
+        products.sum(axis=1),
+        products @ factors.observed.T,
+        weighted @ factors.residuals.T,
+        np.square(factors.residuals) @ block.weights,
+    )

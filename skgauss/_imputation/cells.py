@@ -1,0 +1,105 @@
+"""What a distribution says about each missing cell: its mean, spread and quantiles."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from .._algebra.components import Components, Posterior
+from .._algebra.covariance import Covariance
+from .._support.types import Array
+
+# A component with less responsibility than this cannot move a quantile.
+_NEGLIGIBLE = 1e-14
+# A quantile is found when its probability is off by this share of itself.
+_QUANTILE_TOL = 1e-10
+_MOST_QUANTILE_STEPS = 100
+_TINY = np.finfo(np.float64).tiny
+
+
+def per_cell(
+    model: Components[Covariance], X: Array, statistic: Callable[[Posterior], Array], *shape: int
+) -> Array:
+    """(n, *shape, p) results of `statistic`, which are of use only at missing cells."""
+    is_partial = np.isnan(X).any(axis=1)
+    if is_partial.all():
+        return model.map_posteriors(statistic, X, *shape, X.shape[1])
+    result = np.zeros((len(X), *shape, X.shape[1]))
+    result[is_partial] = model.map_posteriors(statistic, X[is_partial], *shape, X.shape[1])
+    return result
+
+
+@dataclass(frozen=True)
+class Marginals:
+    """The one-dimensional mixtures of some cells: (K, c) arrays."""
+
+    weights: Array
+    means: Array
+    deviations: Array
+
+    @classmethod
+    def at(cls, posterior: Posterior, columns: Array, rows: Array) -> "Marginals":
+        conditioned = posterior.conditioned
+        means = conditioned.deviations()[:, columns, rows] + posterior.means[:, columns]
+        variances = conditioned.variances()
+        variances = variances[:, columns, rows if variances.shape[2] > 1 else 0]
+        return cls(
+            posterior.responsibilities[:, rows], means, np.sqrt(np.maximum(variances, _TINY))
+        )
+
+    def mirrored(self) -> "Marginals":
+        return Marginals(self.weights, -self.means, self.deviations)
+
+    def quantiles(self, level: float) -> Array:
+        """Newton's method on the probit scale, where one Gaussian is a line, inside a bracket."""
+        target = ndtri(level)
+        own = self.means + target * self.deviations
+        if len(own) == 1:
+            return own[0]
+        counts = self.weights > _NEGLIGIBLE
+        low = np.where(counts, own, np.inf).min(axis=0)
+        high = np.where(counts, own, -np.inf).max(axis=0)
+        guess = np.clip(np.einsum("kc,kc->c", self.weights, own), low, high)
+        cells = np.nonzero(counts)[1]
+        weights, means, slopes = (
+            self.weights[counts],
+            self.means[counts],
+            1 / self.deviations[counts],
+        )
+        last_step = high - low
+        is_open = low < high
+        for _ in range(_MOST_QUANTILE_STEPS):
+            used = is_open[cells]
+            if not used.all():
+                cells, weights, means, slopes = (
+                    cells[used],
+                    weights[used],
+                    means[used],
+                    slopes[used],
+                )
+            if not len(cells):
+                break
+            z = np.clip((guess[cells] - means) * slopes, -38, 38)
+            mass = np.bincount(cells, weights * ndtr(z), len(guess))
+            density = np.bincount(cells, weights * slopes * np.exp(-z * z / 2), len(guess))
+            low, high = np.where(mass < level, guess, low), np.where(mass < level, high, guess)
+            with np.errstate(all="ignore"):
+                probit = ndtri(mass)
+                step = (target - probit) * np.exp(-probit * probit / 2) / density
+            is_sound = (low <= guess + step) & (guess + step <= high) & (np.abs(step) < last_step)
+            moved = np.where(is_sound, guess + step, (low + high) / 2)
+            is_open &= (np.abs(mass - level) > _QUANTILE_TOL * level) & (moved != guess)
+            last_step = np.abs(moved - guess)
+            guess = np.where(is_open, moved, guess)
+        return guess
+
+
+def interval(posterior: Posterior, coverage: float) -> Array:
+    """(2, p, n): the ends of each missing cell's equal-tailed interval."""
+    shape = posterior.block.values.shape
+    columns, rows = np.nonzero(np.broadcast_to(~posterior.block.observed, shape))
+    marginals, tail = Marginals.at(posterior, columns, rows), (1 - coverage) / 2
+    ends = np.zeros((2, *shape))
+    ends[:, columns, rows] = marginals.quantiles(tail), -marginals.mirrored().quantiles(tail)
+    return ends

@@ -1,0 +1,66 @@
+"""Choosing the model that a table is imputed from."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .._em.columns import Columns
+from .._em.loop import Control
+from .._em.models import ROUGH_TOL, Fit, draw_sample, fit_gaussian
+from .._em.rows import Rows, Sample
+from .._em.table import Table
+from .._factors.fit import fit_factors
+from .._factors.number import for_prediction
+from .._factors.problem import Problem
+from .ensemble import fit_ensemble
+
+# Past this many columns a dense covariance is too slow, however many rows there are.
+_MOST_DENSE_COLUMNS = 1000
+# From this many columns, and below this many rows a column, held-out rows choose the structure.
+_FEWEST_LOW_RANK_COLUMNS = 30
+_AMPLE_ROWS_PER_COLUMN = 5
+# With more columns than this and fewer rows than columns, a dense model is not worth trying.
+_WIDE_COLUMNS = 128
+_FEWEST_HELD_OUT_ROWS = 3
+
+
+def fit_automatic(
+    rows: Rows, shrinkage: float | None, control: Control, rng: np.random.Generator
+) -> Fit:
+    """Low rank for a wide table; else one Gaussian, or an ensemble of mixtures around it."""
+    size = rows.n_columns
+    if not size:
+        return Fit.of_no_columns()
+    if size > _MOST_DENSE_COLUMNS or size > max(rows.weight, _WIDE_COLUMNS):
+        return _fit_low_rank(rows, control)
+    sample = draw_sample(rows, rng)
+    is_short = size >= _FEWEST_LOW_RANK_COLUMNS and rows.weight < _AMPLE_ROWS_PER_COLUMN * size
+    if is_short and _prefers_low_rank(sample, shrinkage, control.loosened(ROUGH_TOL)):
+        return _fit_low_rank(rows, control)
+    gaussian, run = fit_gaussian(rows, shrinkage, control)
+    return Fit.of(fit_ensemble(rows, sample, gaussian, shrinkage, rng), run)
+
+
+def _fit_low_rank(rows: Rows, control: Control) -> Fit:
+    problem = Problem.of_rows(rows)
+    rank = for_prediction(problem, control)
+    fit = fit_factors(problem, rank, control)
+    # Each column is a regression on the factors. Its residuals understate the noise, and its
+    # errors on new rows exceed it. A trace of variance keeps any from vanishing.
+    counts = rows.counts
+    noise = (counts * fit.model.noise + 1 / counts) / np.maximum(counts - rank - 1, 1)
+    noise = np.minimum(noise * (1 + (rank + 1) / counts), np.maximum(fit.model.noise, 1))
+    return Fit(replace(fit.model, noise=noise).gaussian(), len(fit.objectives), fit.converged)
+
+
+def _prefers_low_rank(sample: Sample, shrinkage: float | None, control: Control) -> bool:
+    training, held_out = sample.split()
+    # Both models are of standardised columns, and the training rows need their own standard.
+    table = Table(training.X, training.weights)
+    columns = Columns.of(table)
+    if len(held_out.keys) < _FEWEST_HELD_OUT_ROWS or not len(columns.varying):
+        return True
+    rows, X = Rows.standardised(table, columns), columns.standardise(held_out.X)
+    models = _fit_low_rank(rows, control).components, fit_gaussian(rows, shrinkage, control)[0]
+    low_rank, dense = (held_out.weights @ model.log_density(X) for model in models)
+    return bool(low_rank > dense)
