@@ -1,6 +1,5 @@
 """The training rows in standard units, and sums of statistics over their blocks."""
 
-import operator
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
@@ -75,7 +74,7 @@ class Rows:
             return self.table.reduce(on_chunk, add)
         if layout not in self._kept:
             self._kept[layout] = self.table.reduce(
-                lambda X, weights: list(_blocks(self.standardise, layout, X, weights)), operator.add
+                lambda X, weights: list(_blocks(self.standardise, layout, X, weights)), _joined
             )
         blocks = self._kept[layout]
         is_heavy = layout.n_components * self.n_rows * self.n_columns > _MOST_KEPT_NUMBERS
@@ -158,6 +157,10 @@ def _blocks(
     standardise: Callable[[Array], Array], layout: Layout, X: Array, weights: Array
 ) -> Iterable[Block]:
     return layout.split(*_standard_rows(standardise, X, weights))
+
+
+def _joined(ours: list[Block], theirs: list[Block]) -> list[Block]:
+    return ours + theirs
 
 
 def _total(parts: Iterable[Sums]) -> Sums:

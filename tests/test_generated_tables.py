@@ -1,0 +1,101 @@
+"""Properties that hold on any table. Every warning but the two expected ones is an error."""
+
+import numpy as np
+import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from skgauss import FactorAnalysisEM, GaussianConditioner
+from skgauss._em.columns import Columns
+from skgauss._em.loop import Control
+from skgauss._em.models import fit_gaussian
+from skgauss._em.rows import Rows
+from skgauss._em.table import Table
+
+from .tables import ESTIMATORS, factor_table, hide
+
+pytestmark = pytest.mark.filterwarnings("ignore:Heywood", "ignore:Nothing is observed")
+FLAWS = ["copy", "total", "discrete", "binary", "constant", "skew", "outlier", "clusters"]
+
+
+@st.composite
+def tables(draw, rows=(1, 150), rates=(0, 0.1, 0.5, 0.9), flaws=tuple(FLAWS)):
+    seed = draw(st.integers(0, 10**6))
+    rng = np.random.default_rng(seed)
+    X = factor_table(draw(st.integers(*rows)), draw(st.integers(1, 10)), 2, seed)
+    for flaw in draw(st.lists(st.sampled_from(flaws), max_size=3)):
+        column = X[:, rng.integers(X.shape[1])]
+        made = {
+            "copy": column,
+            "total": X.sum(axis=1),
+            "discrete": np.round(column),
+            "binary": column > 0,
+            "constant": np.full(len(X), 0.1),
+            "skew": np.exp(np.clip(column, -8, 8)),
+            "outlier": np.r_[1e4, rng.normal(size=len(X) - 1)],
+            "clusters": 50 * rng.integers(3, size=len(X)) + rng.normal(size=len(X)),
+        }
+        X = np.c_[X, made[flaw]]
+    X = hide(X, draw(st.sampled_from(rates)), seed)
+    weights = rng.integers(draw(st.sampled_from([0, 1])), 4, len(X))
+    assume((~np.isnan(X) * weights[:, None]).any())
+    return X, weights, rng
+
+
+@pytest.mark.parametrize("make", ESTIMATORS)
+@given(tables())
+def test_outputs_are_finite(make, table):
+    X, weights, rng = table
+    X = (X + 10 ** rng.uniform(0, 6, X.shape[1])) * 10 ** rng.uniform(-6, 9, X.shape[1])
+    model = make().fit(X, sample_weight=weights)
+    assert np.isfinite(model.transform(X)).all()
+    assert np.isfinite(model.score_samples(X)).all()
+
+
+@given(tables(), st.sampled_from([None, "observed"]), st.sampled_from(["auto", 1, 3]))
+def test_observed_cells_are_untouched(table, bound, count):
+    X, weights, _ = table
+    model = GaussianConditioner(count, min_value=bound, max_value=bound, random_state=0)
+    results = [model.fit_transform(X, sample_weight=weights), *model.conditional_interval(X)]
+    assert (results[1] <= results[2]).all()
+    assert (model.conditional_std(X) >= 0).all()
+    for result in [*results, model.set_params(sample_posterior=True).transform(X)]:
+        assert np.isfinite(result).all()
+        assert_array_equal(result[~np.isnan(X)], X[~np.isnan(X)])
+
+
+# Where the likelihood has no single peak, round-off decides where on the ridge a fit stops.
+identified = tables(rows=(60, 150), rates=(0, 0.1, 0.3), flaws=("discrete", "skew", "clusters"))
+
+
+@pytest.mark.parametrize("make", ESTIMATORS)
+@settings(max_examples=15)
+@given(identified)
+def test_units_order_and_repetition_do_not_matter(make, table):
+    X, weights, rng = table
+    units, offsets = 10 ** rng.uniform(-6, 9, X.shape[1]), rng.uniform(-100, 100, X.shape[1])
+    expected = make().fit(X, sample_weight=weights).score_samples(X)
+    repeated = rng.permutation(np.repeat(X, weights, axis=0))
+    assert_allclose(make().fit(repeated).score_samples(X), expected, atol=1e-3, rtol=1e-4)
+    moved = (X + offsets) * units
+    scores = make().fit(moved, sample_weight=weights).score_samples(moved)
+    assert_allclose(scores + ~np.isnan(X) @ np.log(units), expected, atol=1e-3, rtol=1e-4)
+
+
+@given(tables())
+def test_the_factor_likelihood_never_falls_and_is_the_models_own(table):
+    X, weights, _ = table
+    model = FactorAnalysisEM().fit(X, sample_weight=weights)
+    assert (np.diff(model.loglike_) >= 0).all()
+    assert model.loglike_[-1] == pytest.approx(weights @ model.score_samples(X), rel=1e-6, abs=1e-3)
+
+
+@given(tables(rows=(30, 150), rates=(0.1, 0.5), flaws=("discrete", "skew")), st.sampled_from([None, 0.1]))
+def test_the_gaussians_objective_climbs_to_a_fixed_point(table, shrinkage):
+    """The loop stops if a step falls, so a wrong M-step would show as an early, moving end."""
+    source = Table(table[0], table[1].astype(float))
+    rows = Rows.standardised(source, Columns.of(source))
+    _, run = fit_gaussian(rows, shrinkage, Control(tol=1e-9, max_iter=2000))
+    assert (np.diff(run.objectives) >= 0).all()
+    assert len(run.objectives) == 1 or run.objectives[-1] - run.objectives[-2] < 1e-5
