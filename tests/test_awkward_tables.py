@@ -82,7 +82,9 @@ def test_a_determined_cell_is_recovered(table, kind, rate):
 
 
 @every_estimator
-@pytest.mark.parametrize("X", [hide(factor_table(20, 40, 2)), B[:2], B[:1]], ids=["20x40", "2", "1"])
+@pytest.mark.parametrize(
+    "X", [hide(factor_table(20, 40, 2)), B[:2], B[:1]], ids=["20x40", "2", "1"]
+)
 def test_few_rows_fit_with_positive_variances(make, X):
     model = make().fit(X)
     assert (model.distribution_.covariance.diagonal() > 0).all()
@@ -127,13 +129,17 @@ def test_columns_never_observed_together():
 
 def test_any_pattern_is_accepted_later():
     x = np.arange(8.0)
-    assert_allclose(GaussianConditioner().fit(np.c_[x, 3 * x]).transform([[10, np.nan]]), [[10, 30]])
+    assert_allclose(
+        GaussianConditioner().fit(np.c_[x, 3 * x]).transform([[10, np.nan]]), [[10, 30]]
+    )
 
 
 def test_far_clusters_keep_their_own_spread():
     X = B[:, :2] + 1e4 * (np.arange(300) % 2)[:, None]
     for model in (MixtureReducer(2), GaussianConditioner(2)):
-        assert_allclose(np.linalg.eigvalsh(model.fit(X).distribution_.covariances)[:, 1], 1.7, rtol=0.3)
+        assert_allclose(
+            np.linalg.eigvalsh(model.fit(X).distribution_.covariances)[:, 1], 1.7, rtol=0.3
+        )
 
 
 def spellings(X):
@@ -145,7 +151,9 @@ def spellings(X):
         "pd.NA": frame.astype(object).where(~missing, pd.NA),
         "object array": np.where(missing, pd.NA, X),
         "lists": np.where(missing, None, X).tolist(),
-        "polars": pl.from_pandas(frame).cast({"a": pl.Boolean, "b": pl.Int32, "c": pl.Decimal(9, 1)}),
+        "polars": pl.from_pandas(frame).cast(
+            {"a": pl.Boolean, "b": pl.Int32, "c": pl.Decimal(9, 1)}
+        ),
         "polars floats": pl.from_pandas(frame),
         "masked": np.ma.array(np.where(missing, np.inf, X), mask=missing),
         "Fortran": np.asfortranarray(X),
@@ -158,7 +166,9 @@ DISCRETE = hide(np.c_[B[:, 0] > 0, np.round(3 * B[:, 1:])])
 @every_estimator
 @pytest.mark.parametrize("kind", list(spellings(DISCRETE)))
 def test_every_spelling_of_missing(make, kind):
-    assert_allclose(make().fit_transform(spellings(DISCRETE)[kind]), make().fit_transform(DISCRETE), atol=1e-6)
+    assert_allclose(
+        make().fit_transform(spellings(DISCRETE)[kind]), make().fit_transform(DISCRETE), atol=1e-6
+    )
 
 
 @every_estimator
@@ -204,7 +214,9 @@ def test_changed_columns_are_named(make):
 
 
 @every_estimator
-@pytest.mark.parametrize(("weight", "message"), [(-1, "negative"), (0, "all zero"), (np.nan, "NaN")])
+@pytest.mark.parametrize(
+    ("weight", "message"), [(-1, "negative"), (0, "all zero"), (np.nan, "NaN")]
+)
 def test_bad_weights_are_named(make, weight, message):
     with pytest.raises(ValueError, match=message):
         make().fit(B, sample_weight=np.full(300, weight))

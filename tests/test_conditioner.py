@@ -36,7 +36,9 @@ def test_shrinkage_moves_toward_the_diagonal():
     S = np.cov(X.T, bias=True)
     for share in (0.3, 1):
         fitted = GaussianConditioner(1, shrinkage=share).fit(X).distribution_
-        assert_allclose(fitted.covariance, (1 - share) * S + share * np.diag(S.diagonal()), atol=1e-7)
+        assert_allclose(
+            fitted.covariance, (1 - share) * S + share * np.diag(S.diagonal()), atol=1e-7
+        )
 
 
 def test_a_mixture_reaches_scikit_learns_likelihood():
@@ -47,7 +49,9 @@ def test_a_mixture_reaches_scikit_learns_likelihood():
 
 @pytest.mark.parametrize("seed", range(5))
 def test_default_is_one_gaussian_on_gaussian_data(seed):
-    assert isinstance(GaussianConditioner().fit(hide(two_factors(seed=seed))).distribution_, Gaussian)
+    assert isinstance(
+        GaussianConditioner().fit(hide(two_factors(seed=seed))).distribution_, Gaussian
+    )
 
 
 def test_default_follows_curves():
@@ -57,7 +61,9 @@ def test_default_follows_curves():
 @pytest.mark.parametrize("shape", [(100, 800), (120, 60)])
 def test_default_is_low_rank_on_wide_tables(shape):
     X = factor_table(*shape, 5)
-    assert error(GaussianConditioner(), X) < 1.02 * error(GaussianConditioner(estimator=FactorAnalysisEM(5)), X)
+    assert error(GaussianConditioner(), X) < 1.02 * error(
+        GaussianConditioner(estimator=FactorAnalysisEM(5)), X
+    )
 
 
 def test_rare_values_do_not_create_false_relations():
@@ -93,7 +99,9 @@ def test_intervals_cover(X):
 
 
 def draws_from(distribution, row, n=20_000, **keywords):
-    model = GaussianConditioner(estimator=distribution, sample_posterior=True, random_state=0, **keywords)
+    model = GaussianConditioner(
+        estimator=distribution, sample_posterior=True, random_state=0, **keywords
+    )
     return model.fit_transform(np.tile(row, (n, 1)))
 
 
@@ -108,7 +116,9 @@ def test_draws_are_joint(distribution):
 
 def test_successive_calls_draw_independent_noise_from_the_seed():
     X, row = two_factors(), [[np.nan, 0, 0, 0, 0, 0]]
-    first, second = (GaussianConditioner(sample_posterior=True, random_state=0).fit(X) for _ in "12")
+    first, second = (
+        GaussianConditioner(sample_posterior=True, random_state=0).fit(X) for _ in "12"
+    )
     draws = [first.transform(row)[0, 0] for _ in range(200)]
     assert draws[0] == second.transform(row)[0, 0]
     assert np.std(draws) == pytest.approx(first.conditional_std(row)[0, 0], rel=0.15)
@@ -166,7 +176,9 @@ def test_a_scikit_learn_source_is_fitted_on_all_rows_or_left_frozen():
     weights = np.arange(len(X)) % 3
     filled = GaussianConditioner(estimator=source).fit_transform(holed, sample_weight=weights)
     assert not hasattr(source, "means_")
-    assert rmse(filled, X, holed) < 0.75 * rmse(GaussianConditioner(1).fit_transform(holed), X, holed)
+    assert rmse(filled, X, holed) < 0.75 * rmse(
+        GaussianConditioner(1).fit_transform(holed), X, holed
+    )
     frozen = GaussianConditioner(estimator=FrozenEstimator(source.fit(X))).fit(holed)
     assert_array_equal(frozen.distribution_.means, source.means_)
     with pytest.raises(ValueError, match="takes no sample_weight"):

@@ -45,7 +45,9 @@ def test_conditioning_matches_the_textbook(kind, pattern):
         variances = np.broadcast_to(conditioned.variances(), deviations.shape)
         for i in {0, deviations.shape[2] // 2, deviations.shape[2] - 1}:
             for k, matrix in enumerate(model.covariance.matrices):
-                log_density, mean, covariance = condition_row(model.means[k], matrix, X[block.rows][i])
+                log_density, mean, covariance = condition_row(
+                    model.means[k], matrix, X[block.rows][i]
+                )
                 assert_allclose(conditioned.log_densities[k, i], log_density, atol=1e-9)
                 assert_allclose(deviations[k, :, i] + model.means[k], mean, atol=1e-9)
                 assert_allclose(variances[k, :, i], covariance.diagonal(), atol=1e-9)

@@ -24,17 +24,27 @@ def test_bfi_with_its_holes_matches_lavaan(bfi, r_figures):
     assert model.score_samples(bfi).sum() == pytest.approx(model.loglike_[-1], abs=1e-6)
     assert_allclose(model.noise_variance_, lavaan["noise_variance"], atol=1e-3)
     statistics = model.fit_statistics(bfi)
-    for ours, theirs in [("log_likelihood", "logl"), ("chi2", "chisq"), ("aic", "aic"), ("bic", "bic")]:
+    for ours, theirs in [
+        ("log_likelihood", "logl"),
+        ("chi2", "chisq"),
+        ("aic", "aic"),
+        ("bic", "bic"),
+    ]:
         assert statistics[ours] == pytest.approx(lavaan[theirs], abs=0.01)
     for key in ("df", "cfi", "tli", "rmsea"):
         assert statistics[key] == pytest.approx(lavaan[key], abs=1e-5)
-    assert statistics["p_value"] == pytest.approx(stats.chi2.sf(lavaan["chisq"], 185), rel=0.01, abs=0)
+    assert statistics["p_value"] == pytest.approx(
+        stats.chi2.sf(lavaan["chisq"], 185), rel=0.01, abs=0
+    )
     assert_allclose([model.aic(bfi), model.bic(bfi)], [lavaan["aic"], lavaan["bic"]])
 
 
 def test_complete_bfi_matches_factanal_and_psych(bfi, r_figures):
     r, X = r_figures["bfi"]["complete_rows"], bfi.dropna()
-    from_rows, from_matrix = FactorAnalysisEM(5).fit(X), FactorAnalysisEM(5).fit_covariance(X.corr(), len(X))
+    from_rows, from_matrix = (
+        FactorAnalysisEM(5).fit(X),
+        FactorAnalysisEM(5).fit_covariance(X.corr(), len(X)),
+    )
     assert list(from_matrix.feature_names_in_) == list(X)
     for model, statistics in [
         (from_rows, from_rows.fit_statistics(X)),
@@ -64,7 +74,9 @@ def test_rotation_changes_only_the_axes(rotation, scores):
     assert_allclose(turned.get_precision(), np.linalg.inv(plain.get_covariance()))
     assert_allclose(turned.communalities_, plain.communalities_)
     assert_allclose(turned.explained_variance_ratio_.sum(), plain.communalities_.mean())
-    assert_allclose(*(model.inverse_transform(model.transform(X)) for model in (turned, plain)), atol=1e-6)
+    assert_allclose(
+        *(model.inverse_transform(model.transform(X)) for model in (turned, plain)), atol=1e-6
+    )
 
 
 def test_scores_of_incomplete_rows_match_the_textbook():
@@ -77,7 +89,9 @@ def test_scores_of_incomplete_rows_match_the_textbook():
     bartlett = model.set_params(scores="bartlett").transform(X)
     assert np.isfinite(bartlett).all()
     for i, row in enumerate(X[:40]):
-        _, mean, covariance = condition_row(np.r_[0, 0, model.mean_], joint, np.r_[np.nan, np.nan, row])
+        _, mean, covariance = condition_row(
+            np.r_[0, 0, model.mean_], joint, np.r_[np.nan, np.nan, row]
+        )
         assert_allclose(scores[i], mean[:2], atol=1e-10)
         assert_allclose(deviations[i] ** 2, covariance.diagonal()[:2])
         seen = ~np.isnan(row)

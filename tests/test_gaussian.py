@@ -47,7 +47,9 @@ def test_block_matrix_identities():
 
 def test_condition_by_name_keeps_the_evidence():
     g = random_gaussian(3, names=["a", "b", "c"])
-    log_density, mean, covariance = condition_row(g.mean, g.covariance, np.array([np.nan, 2, np.nan]))
+    log_density, mean, covariance = condition_row(
+        g.mean, g.covariance, np.array([np.nan, 2, np.nan])
+    )
     given = g.condition({"b": 2})
     assert given.names == ("a", "c")
     assert given == g.condition({1: 2})
@@ -116,15 +118,21 @@ def test_partial_correlation_vanishes_for_conditional_independence():
     g = Gaussian([0, 0, 0], [[1, xz * yz, xz], [xz * yz, 1, yz], [xz, yz, 1]])
     assert g.partial_correlation[0, 1] == pytest.approx(0, abs=1e-12)
     given = g.condition({1: 0}).covariance
-    assert g.partial_correlation[0, 2] == pytest.approx(given[0, 1] / np.sqrt(given[0, 0] * given[1, 1]))
+    assert g.partial_correlation[0, 2] == pytest.approx(
+        given[0, 1] / np.sqrt(given[0, 0] * given[1, 1])
+    )
 
 
 def test_measures_match_quadrature():
     p, q = Gaussian(1, 0.5), Gaussian(-1, 2)
-    pp, pq, qq = (integral(lambda x, a=a, b=b: a.pdf(x) * b.pdf(x)) for a, b in [(p, p), (p, q), (q, q)])
+    pp, pq, qq = (
+        integral(lambda x, a=a, b=b: a.pdf(x) * b.pdf(x)) for a, b in [(p, p), (p, q), (q, q)]
+    )
     assert similarity(p, q) == pytest.approx(pq / np.sqrt(pp * qq))
     assert integrated_squared_error(p, q) == pytest.approx(pp - 2 * pq + qq)
-    assert kl_divergence(p, q) == pytest.approx(integral(lambda x: p.pdf(x) * (p.logpdf(x) - q.logpdf(x))))
+    assert kl_divergence(p, q) == pytest.approx(
+        integral(lambda x: p.pdf(x) * (p.logpdf(x) - q.logpdf(x)))
+    )
 
 
 def test_a_long_product_does_not_underflow():
@@ -149,7 +157,9 @@ def test_values_are_immutable_and_brief():
 
 
 def test_definiteness_is_judged_on_the_correlation_scale():
-    assert Gaussian([0, 0], np.diag([1e-6, 1e6])).logpdf([1e-3, 0]) == pytest.approx(-2.3379, abs=1e-4)
+    assert Gaussian([0, 0], np.diag([1e-6, 1e6])).logpdf([1e-3, 0]) == pytest.approx(
+        -2.3379, abs=1e-4
+    )
 
 
 def test_asymmetry_is_accepted_at_the_round_off_of_the_dtype():

@@ -91,7 +91,10 @@ def test_the_factor_likelihood_never_falls_and_is_the_models_own(table):
     assert model.loglike_[-1] == pytest.approx(weights @ model.score_samples(X), rel=1e-6, abs=1e-3)
 
 
-@given(tables(rows=(30, 150), rates=(0.1, 0.5), flaws=("discrete", "skew")), st.sampled_from([None, 0.1]))
+@given(
+    tables(rows=(30, 150), rates=(0.1, 0.5), flaws=("discrete", "skew")),
+    st.sampled_from([None, 0.1]),
+)
 def test_the_gaussians_objective_climbs_to_a_fixed_point(table, shrinkage):
     """The loop stops if a step falls, so a wrong M-step would show as an early, moving end."""
     source = Table(table[0], table[1].astype(float))

@@ -102,7 +102,9 @@ def test_low_rank_draws_have_the_covariance():
 def test_merging_keeps_moments(count, size, seed):
     m = random_mixture(count, size, seed)
     merged = m.merge()
-    second = sum(w * (g.covariance + np.outer(g.mean, g.mean)) for w, g in zip(m.weights, m, strict=True))
+    second = sum(
+        w * (g.covariance + np.outer(g.mean, g.mean)) for w, g in zip(m.weights, m, strict=True)
+    )
     assert merged.log_mass == m.log_mass
     assert_allclose(merged.mean, m.weights @ m.means)
     assert_allclose(merged.covariance + np.outer(merged.mean, merged.mean), second)

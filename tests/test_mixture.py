@@ -51,7 +51,9 @@ def test_worked_product():
     assert np.exp(product.log_mass) == pytest.approx(0.07662249)
     assert_allclose(product.means[order, 0], [-1, 1.5, 2, 4.5])
     assert_allclose(product.covariances, 0.5)
-    assert_allclose(product.weights[order], [0.40631757, 3.5233958e-6, 0.02022936, 0.57344954], 1e-6)
+    assert_allclose(
+        product.weights[order], [0.40631757, 3.5233958e-6, 0.02022936, 0.57344954], 1e-6
+    )
     pruned = reduce_mixture(product, 2, "prune")
     assert_allclose(pruned.weights, [0.41470832, 0.58529168])
     assert_allclose(pruned.means[:, 0], [-1, 4.5])
@@ -141,7 +143,9 @@ def test_from_sklearn_reads_the_other_kinds():
     assert from_sklearn(shrunk).logpdf(X).mean() == pytest.approx(shrunk.score(X))
     weighted = KernelDensity().fit(X, sample_weight=np.arange(1, 101))
     assert_allclose(from_sklearn(weighted).logpdf(X), weighted.score_samples(X), rtol=1e-6)
-    assert_allclose(from_sklearn(PCA(2, whiten=True).fit(X)).covariance, PCA(2).fit(X).get_covariance())
+    assert_allclose(
+        from_sklearn(PCA(2, whiten=True).fit(X)).covariance, PCA(2).fit(X).get_covariance()
+    )
     for kind in COVARIANCE_TYPES:
         model = BayesianGaussianMixture(n_components=2, covariance_type=kind, tol=1, random_state=0)
         assert_allclose(from_sklearn(model.fit(X)).mean, model.weights_ @ model.means_)

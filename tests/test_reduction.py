@@ -45,7 +45,11 @@ def naive_merging(m, count, method):
     @cache
     def cost(pair):
         a, b = pair
-        return size(a + b) - size(a) - size(b) if method == "runnalls" else -similarity(part(a), part(b))
+        return (
+            size(a + b) - size(a) - size(b)
+            if method == "runnalls"
+            else -similarity(part(a), part(b))
+        )
 
     groups, paid = {(i,) for i in range(len(m))}, 0
     while len(groups) > count:
@@ -146,7 +150,10 @@ def test_a_tolerance_chooses_the_count():
 def test_a_large_kernel_density_needs_the_default():
     X, _ = make_blobs(20_000, 3, centers=5, random_state=0)
     m = from_sklearn(KernelDensity(bandwidth=0.2).fit(X))
-    assert reduce_mixture(m, 5).logpdf(X).mean() > GaussianMixture(5, random_state=0).fit(X).score(X) - 0.01
+    assert (
+        reduce_mixture(m, 5).logpdf(X).mean()
+        > GaussianMixture(5, random_state=0).fit(X).score(X) - 0.01
+    )
     for method in ("runnalls", "similarity", "ise"):
         with pytest.raises(ValueError, match="method='kl'"):
             reduce_mixture(m, 5, method)
@@ -160,7 +167,9 @@ def test_a_thousand_likelihoods_match_a_grid():
     for reading in readings:
         likelihood = Mixture([0.7, 0.3], [reading, reading + 4], [1, 9])
         posterior = reduce_mixture(posterior * likelihood, 6)
-        log_grid += np.log(0.7 * stats.norm.pdf(x, reading) + 0.3 * stats.norm.pdf(x, reading + 4, 3))
+        log_grid += np.log(
+            0.7 * stats.norm.pdf(x, reading) + 0.3 * stats.norm.pdf(x, reading + 4, 3)
+        )
     grid = np.exp(log_grid - log_grid.max())
     area = integrate.simpson(grid, x=x)
     assert posterior.log_mass == pytest.approx(log_grid.max() + np.log(area), abs=0.05)
@@ -179,7 +188,9 @@ def test_reducer_takes_a_frozen_source(source):
     X = curved()
     reducer = MixtureReducer(4, estimator=FrozenEstimator(source.fit(X))).fit(X[:2])
     assert_allclose(reducer.source_.means, from_sklearn(source).means)
-    assert reducer.kl_divergence_ == pytest.approx(kl_divergence(reducer.source_, reducer.distribution_), rel=0.1)
+    assert reducer.kl_divergence_ == pytest.approx(
+        kl_divergence(reducer.source_, reducer.distribution_), rel=0.1
+    )
     twin = to_sklearn(reducer.distribution_)
     assert_allclose(reducer.transform(X), twin.predict_proba(X), atol=1e-9)
     assert (reducer.predict(X) == twin.predict(X)).all()

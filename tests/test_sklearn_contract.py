@@ -98,7 +98,9 @@ def test_weights_are_routed(make):
 )
 def test_an_invalid_parameter_is_named(model):
     defaults = type(model)().get_params()
-    name = next(key for key, value in model.get_params().items() if repr(value) != repr(defaults[key]))
+    name = next(
+        key for key, value in model.get_params().items() if repr(value) != repr(defaults[key])
+    )
     with pytest.raises(ValueError, match=name):
         model.fit(two_factors())
 
@@ -132,7 +134,9 @@ def test_callbacks_see_iterations_and_can_stop_the_fit(make):
     assert np.isfinite(stopped.transform(X)).all()
 
 
-@pytest.mark.parametrize("make", [*ESTIMATORS, lambda: GaussianConditioner(estimator=MixtureReducer(2))])
+@pytest.mark.parametrize(
+    "make", [*ESTIMATORS, lambda: GaussianConditioner(estimator=MixtureReducer(2))]
+)
 def test_progress_bars_alone_and_inside_meta_estimators(make, capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "200")
     X = hide(two_factors(100))

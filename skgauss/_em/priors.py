@@ -20,7 +20,7 @@ _ROWS_PER_COLUMN = 0.7
 # A component's own variances count in its target once it has more than about this many rows.
 _ROWS_FOR_VARIANCES = 5
 # Directions in which the pooled covariance is thinner than this are relations between columns,
-# such as a total and its parts. Rescaling columns would break them, so they are not rescaled.
+# such as a total and its parts.
 _RELATION_VARIANCE = 0.01
 
 
@@ -64,8 +64,7 @@ class TargetPrior:
         pooled += np.diag(_RESIDUAL_SHARE / np.square(whitener).sum(axis=0))
         ratios = diagonals(scatters) / pooled.diagonal() + _ROWS_FOR_VARIANCES
         change = pooled * (outer(np.sqrt(ratios / (counts[:, None] + _ROWS_FOR_VARIANCES))) - 1)
-        free = np.linalg.solve(pooled + _RELATION_VARIANCE * np.eye(n_columns), pooled)
-        return cls(_ROWS_PER_COLUMN * n_columns, pooled + free @ change @ free)
+        return cls(_ROWS_PER_COLUMN * n_columns, pooled + keeping_relations(change, pooled))
 
 
 @dataclass(frozen=True)
@@ -97,6 +96,12 @@ class ResidualPrior:
     def covariances(self, counts: Array, scatters: Array, current: Dense) -> Array:
         added = self.strengths / current.precisions[0].diagonal() + self.ridges
         return floored((scatters + np.diag(added)) / counts[0])
+
+
+def keeping_relations(changes: Array, covariance: Array) -> Array:
+    """Changes to a covariance, less the parts that would break a relation between its columns."""
+    free = np.linalg.solve(covariance + _RELATION_VARIANCE * np.eye(len(covariance)), covariance)
+    return free @ changes @ free
 
 
 def floored(matrices: Array) -> Array:

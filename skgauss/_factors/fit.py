@@ -1,5 +1,6 @@
 """Fitting a given number of factors: a start, accelerated EM, and Newton's method to finish."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -8,7 +9,7 @@ from joblib import Parallel, delayed
 
 from .._algebra.components import single
 from .._algebra.dense import Dense
-from .._em.loop import Control, iterate
+from .._em.loop import Control, Run, iterate
 from .._em.mixture import expect
 from .._em.rows import Rows
 from .._support.parameters import fitting_generator
@@ -20,8 +21,12 @@ from .steps import complete_step, observed_step
 
 # EM iterations before Newton's method takes over. On a narrow, complete table a Newton step is
 # cheap, and EM only steers toward a good basin; elsewhere it is kept for when EM crawls.
-_STEERING_STEPS = 3
+_STEERING_STEPS = 4
 _PATIENT_STEPS = 40
+_NEWTON_STEPS_PER_EM_STEP = 2
+# A fit that outlasts this many such steps with noise at the floor gets this much more tolerance.
+_MOST_EXACT_STEPS = 150
+_RIDGE_SLACK = 1000
 # Newton's method works on p × p matrices.
 _MOST_NEWTON_COLUMNS = 1024
 # Near a noise variance this small, EM's gains are too small to show that it has converged.
@@ -118,29 +123,53 @@ def _climb(problem: Problem, start: FactorModel, control: Control) -> FactorFit:
     patience = _STEERING_STEPS if problem.is_narrow and not rows else _PATIENT_STEPS
     run = iterate(step, start.pack(), control.limited(patience) if can_finish else control)
     model = FactorModel.unpack(run.parameters, size)
-    is_settled = run.converged and model.noise.min() > _CRAWLING_NOISE
-    remaining = control.max_iter - len(run.objectives)
-    if is_settled or not can_finish or not remaining:
+    if not can_finish or (run.converged and model.noise.min() > _CRAWLING_NOISE):
         return FactorFit(model, run.objectives, run.converged)
+    fit = FactorFit(model, run.objectives, False)
+    if not rows:
+        return _continued(fit, partial(_finish_complete, problem), control)
+    fit = _continued(fit, partial(_finish_incomplete, rows), control, _MOST_EXACT_STEPS)
+    if fit.converged:
+        return fit
+    # With holes, noise at the floor can mean that the likelihood has no maximum: a few rows are
+    # fitted exactly. What is left to gain then depends only on where the floor was put.
+    if fit.model.noise.min() < 2 * NOISE_FLOOR:
+        control = control.loosened(_RIDGE_SLACK * control.tol)
+    return _continued(fit, partial(_finish_incomplete, rows), control)
 
-    if rows:
-        exact_step = partial(_exact_step, rows, replace(control, report=bool))
-        finish = iterate(exact_step, run.parameters, control.limited(remaining))
-        finished = FactorModel.unpack(finish.parameters, size)
-    else:
-        correlation = problem.multiply(np.eye(size))
-        noise = FactorModel.unpack(run.update, size).noise
-        profile, finish = fit_noise(
-            correlation, model.loadings.shape[1], noise, control.limited(remaining)
-        )
-        finished = FactorModel(model.mean, profile.loadings(), profile.noise)
-    # The two methods round differently, so the first of these may be a hair below EM's last.
-    gains = [value for value in finish.objectives if value >= run.objectives[-1]]
-    return FactorFit(finished if gains else model, run.objectives + gains, finish.converged)
+
+def _continued(
+    fit: FactorFit,
+    finish: Callable[[FactorModel, Control], tuple[FactorModel, Run]],
+    control: Control,
+    most: int | None = None,
+) -> FactorFit:
+    """Carry a fit on by another method, for at most what is left of its iterations."""
+    remaining = control.max_iter - len(fit.objectives)
+    if remaining < 1:
+        return fit
+    model, run = finish(fit.model, control.limited(min(remaining, most or remaining)))
+    # Methods round differently, so the first of these may be a hair below the last one's end.
+    gains = [value for value in run.objectives if value >= fit.objectives[-1]]
+    return FactorFit(model if gains else fit.model, fit.objectives + gains, run.converged)
+
+
+def _finish_complete(
+    problem: Problem, start: FactorModel, control: Control
+) -> tuple[FactorModel, Run]:
+    correlation = problem.multiply(np.eye(problem.n_columns))
+    profile, run = fit_noise(correlation, start.loadings.shape[1], start.noise, control)
+    return FactorModel(start.mean, profile.loadings(), profile.noise), run
+
+
+def _finish_incomplete(rows: Rows, start: FactorModel, control: Control) -> tuple[FactorModel, Run]:
+    step = partial(_exact_step, rows, Control(control.tol, _NEWTON_STEPS_PER_EM_STEP))
+    run = iterate(step, start.pack(), control)
+    return FactorModel.unpack(run.parameters, rows.n_columns), run
 
 
 def _exact_step(rows: Rows, control: Control, parameters: Array) -> tuple[float, Array]:
-    """An EM step in which only the holes are hidden, and the M-step is a whole Newton fit."""
+    """An EM step in which only the holes are hidden, and the M-step is Newton's."""
     model = FactorModel.unpack(parameters, rows.n_columns)
     dense = Dense(model.gaussian().covariance.matrices)
     log_likelihood, moments = expect(rows, single(model.mean, dense))

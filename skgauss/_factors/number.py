@@ -13,8 +13,10 @@ from .fit import fit_factors
 from .model import most_identifiable, n_parameters
 from .problem import Problem
 
-# Fits that are only compared stop once a step gains this share of one factor's penalty.
+# Fits that are only compared stop once a step gains this share of one factor's penalty, or after
+# this many steps.
 _COMPARISON_PRECISION = 1e-3
+_COMPARISON_STEPS = 60
 # Leading eigenvalues looked at first; the number doubles while all of them stand out.
 _FIRST_EIGENVALUES = 24
 # Horn's threshold is this quantile of this many random tables.
@@ -106,6 +108,8 @@ def _by_penalty(problem: Problem, penalty: Callable[[int], float], control: Cont
     """Search outward from the number of eigenvalues that noise would not reach."""
     n_samples, most = problem.n_samples, _most_factors(problem)
     rough = control.loosened(_COMPARISON_PRECISION * (penalty(1) - penalty(0)) / n_samples)
+
+    rough = rough.limited(_COMPARISON_STEPS)
 
     @cache
     def merit(count: int) -> float:

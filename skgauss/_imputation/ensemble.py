@@ -13,6 +13,7 @@ from .._em.clusters import Completed
 from .._em.loop import Control, iterate
 from .._em.mixture import Moments, expect
 from .._em.models import shrunk_covariances
+from .._em.priors import floored, keeping_relations
 from .._em.rows import Rows, Sample
 from .._support.types import Array
 
@@ -25,11 +26,15 @@ _MOST_MEMBER_NUMBERS = 2**19
 # Each member appears at both of these multiples of its covariances, which gives it heavy tails.
 _WIDTHS = np.array([0.85, 2.5])
 # Likelihood alone favours members that cling to discrete values, and those impute worse. So the
-# weights get a prior, worth as many rows as are held out, that is even across members.
+# weights get a prior that is even across members, worth this share of the held-out rows.
+_PRIOR_STRENGTH = 0.4
 _PRIOR_SHARE_BY_WIDTH = np.array([0.8, 0.2])
 # The ensemble replaces one Gaussian when it gains this many nats in all on the held-out rows.
 # On Gaussian data it loses.
 _CONVINCING_GAIN = 2.0
+# The weight of each of two components for outlying rows, and how much wider they are.
+_OUTLIER_WEIGHT = 1e-3
+_OUTLIER_WIDTH = 9.0
 _WEIGHT_CONTROL = Control(tol=1e-4, max_iter=20)
 
 
@@ -88,8 +93,10 @@ def _learn_weights(log_ratios: Array, row_weights: Array) -> tuple[Array, float]
 
     def step(weights: Array) -> tuple[float, Array]:
         mixed = weights @ densities
-        objective = shares @ np.log(mixed) + prior @ np.log(weights)
-        return objective, (weights * (densities @ (shares / mixed)) + prior) / 2
+        objective = shares @ np.log(mixed) + _PRIOR_STRENGTH * prior @ np.log(weights)
+        return objective, (weights * (densities @ (shares / mixed)) + _PRIOR_STRENGTH * prior) / (
+            1 + _PRIOR_STRENGTH
+        )
 
     weights = iterate(step, prior, _WEIGHT_CONTROL, accelerate=False).update
     # Copies of a row are one piece of evidence, so rows are counted by Kish's formula.
@@ -104,8 +111,12 @@ def _assemble(
     means = np.concatenate([gaussian.means, fitted.means[1:]])
     matrices = np.concatenate([gaussian.covariance.matrices, fitted.covariance.matrices[1:]])
     weights = np.repeat(weights, [member.stop - member.start for member in members], axis=1)
+    # A row may be outlying as a whole, or in single cells that say little about the others.
+    (overall,) = gaussian.covariance.matrices
+    by_cell = overall + keeping_relations(_OUTLIER_WIDTH * np.eye(len(overall)), overall)
+    outliers = np.array([_OUTLIER_WIDTH * overall, floored(by_cell)])
     return dense_components(
-        (weights * fitted.weights).ravel(),
-        np.tile(means, (len(_WIDTHS), 1)),
-        np.concatenate([width * matrices for width in _WIDTHS]),
+        np.append(weights * fitted.weights, [_OUTLIER_WEIGHT] * 2),
+        np.concatenate([means] * len(_WIDTHS) + [gaussian.means] * 2),
+        np.concatenate([width * matrices for width in _WIDTHS] + [outliers]),
     )

@@ -7,6 +7,7 @@ import numpy as np
 from .._em.columns import Columns
 from .._em.loop import Control
 from .._em.models import ROUGH_TOL, Fit, draw_sample, fit_gaussian
+from .._em.priors import ResidualPrior
 from .._em.rows import Rows, Sample
 from .._em.table import Table
 from .._factors.fit import fit_factors
@@ -48,7 +49,8 @@ def _fit_low_rank(rows: Rows, control: Control) -> Fit:
     # Each column is a regression on the factors. Its residuals understate the noise, and its
     # errors on new rows exceed it. A trace of variance keeps any from vanishing.
     counts = rows.counts
-    noise = (counts * fit.model.noise + 1 / counts) / np.maximum(counts - rank - 1, 1)
+    traces = 1 / counts + ResidualPrior.of(rows).ridges
+    noise = (counts * fit.model.noise + traces) / np.maximum(counts - rank - 1, 1)
     noise = np.minimum(noise * (1 + (rank + 1) / counts), np.maximum(fit.model.noise, 1))
     return Fit(replace(fit.model, noise=noise).gaussian(), len(fit.objectives), fit.converged)
 
@@ -62,5 +64,8 @@ def _prefers_low_rank(sample: Sample, shrinkage: float | None, control: Control)
         return True
     rows, X = Rows.standardised(table, columns), columns.standardise(held_out.X)
     models = _fit_low_rank(rows, control).components, fit_gaussian(rows, shrinkage, control)[0]
-    low_rank, dense = (held_out.weights @ model.log_density(X) for model in models)
-    return bool(low_rank > dense)
+    low_rank, dense = (model.log_density(X) for model in models)
+    # A few outlying rows can decide the mean, so the lead must stand clear of its noise.
+    shares = held_out.weights / held_out.weights.sum()
+    lead = shares @ (low_rank - dense)
+    return bool(lead > np.sqrt(shares**2 @ (low_rank - dense - lead) ** 2))
