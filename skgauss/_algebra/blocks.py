@@ -18,6 +18,7 @@ _FEWEST_ROWS = 32
 # column of the matrices that its rows factor.
 _BLOCK_OVERHEAD = 150_000
 _COLUMN_OVERHEAD = 50_000
+_JOINED_ROWS = 256
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Slots:
         return cls(hold_missing, columns, padded, columns * n_rows + np.arange(n_rows), pairs)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Block:
     """Some rows of a table, transposed so that operations run along the rows."""
 
@@ -54,6 +55,21 @@ class Block:
     observed: Array  # (p, n), or (p, 1) where all rows share a pattern
     weights: Array  # (n,)
     slots: Slots | None = None
+    is_complete: bool = False
+
+    @classmethod
+    def complete(
+        cls, X: Array, weights: Array | None = None, rows: Array | slice = slice(None)
+    ) -> "Block":
+        """The block of rows that have no holes."""
+        return cls(
+            rows,
+            X.T,
+            _everywhere(X.shape[1]),
+            np.ones(len(X)) if weights is None else weights,
+            None,
+            True,
+        )
 
     @property
     def is_shared(self) -> bool:
@@ -70,14 +86,14 @@ class Layout:
     def split(self, X: Array, weights: Array | None = None) -> Iterator[Block]:
         n_rows, n_columns = X.shape
         weights = np.ones(n_rows) if weights is None else weights
-        missing = np.isnan(X)
-        if not missing.any():
-            everywhere = np.ones((n_columns, 1), dtype=bool)
+        flat = X.ravel(order="K")
+        if not np.isnan(np.vdot(flat, flat)):
             step = self._most_rows(n_columns)
             for start in range(0, n_rows, step):
                 rows = slice(start, start + step)
-                yield Block(rows, X[rows].T, everywhere, weights[rows])
+                yield Block.complete(X[rows], weights[rows], rows)
             return
+        missing = np.isnan(X)
         X = zero_filled(X)
         for index, is_shared, hold_missing in self._groups(missing):
             observed = ~missing.take(index[:1] if is_shared else index, axis=0).T
@@ -85,7 +101,9 @@ class Layout:
             values = X.take(index, axis=0).T
             if self.rank is None:
                 values, observed = np.ascontiguousarray(values), np.ascontiguousarray(observed)
-            yield Block(index, values, observed, weights[index], slots)
+            yield Block(
+                index, values, observed, weights[index], slots, is_shared and bool(observed.all())
+            )
 
     def _most_rows(self, n_columns: int, order: int = 0) -> int:
         per_row = self.n_components * max(n_columns, order * order // 2)
@@ -152,6 +170,25 @@ class Layout:
             yield 0, stop
 
 
+def centred(X: Array, centre: Array) -> Array:
+    """X − centre. Short rows are joined end to end, since NumPy pays for starting each one."""
+    n_joined = len(X) - len(X) % _JOINED_ROWS
+    if (
+        n_joined < 8 * _JOINED_ROWS
+        or not X.flags.c_contiguous
+        or not 0 < len(centre) < _JOINED_ROWS
+    ):
+        return X - centre
+    result, shape = np.empty(X.shape), (-1, _JOINED_ROWS * len(centre))
+    np.subtract(
+        X[:n_joined].reshape(shape),
+        np.tile(centre, _JOINED_ROWS),
+        out=result[:n_joined].reshape(shape),
+    )
+    np.subtract(X[n_joined:], centre, out=result[n_joined:])
+    return result
+
+
 def zero_filled(X: Array) -> Array:
     """A copy with 0 for NaN. It has no branch to mispredict, unlike `np.where`."""
     filled = np.fmax(X, 0)
@@ -161,6 +198,11 @@ def zero_filled(X: Array) -> Array:
 
 def _factoring_cost(order: Any) -> Any:
     return order * order * (order // 2 + 8)
+
+
+@lru_cache(maxsize=8)
+def _everywhere(n_columns: int) -> Array:
+    return np.ones((n_columns, 1), dtype=bool)
 
 
 @lru_cache(maxsize=8)

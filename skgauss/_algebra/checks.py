@@ -174,6 +174,5 @@ def points(X: TableLike, names: Names, n_columns: int) -> tuple[Array, bool]:
         rows = rows.reshape((1, -1) if is_single else (-1, 1))
     if rows.ndim > 2:
         raise ValueError(f"X must be a point or a table of rows; got shape {rows.shape}.")
-    given_names = None if names is None else column_names(X)
-    order = alignment(names, n_columns, given_names, rows.shape[1])
+    order = alignment(names, n_columns, names and column_names(X), rows.shape[1])
     return as_float64(rows if order is None else rows[:, order], names), is_single

@@ -16,6 +16,8 @@ from .linalg import log_sum, normalise, outer, symmetrised
 Kind = TypeVar("Kind", bound=Covariance, covariant=True)
 Given = TypeVar("Given", bound=Covariance)
 
+_FEW_CELLS = 2**14
+
 
 @dataclass(frozen=True)
 class Posterior:
@@ -99,6 +101,9 @@ class Components(Generic[Kind]):
 
     def log_density(self, X: Array) -> Array:
         """The log density of each row's observed cells."""
+        if len(self) == 1 and X.size <= _FEW_CELLS and not np.isnan(np.vdot(X, X)):
+            # A filter asks about one point at a time, and sorting rows would take most of that.
+            return self.covariance.condition(self.means, Block.complete(X)).log_densities[0]
 
         def of_block(block: Block) -> Array:
             log_density = self.posterior(block).log_density
@@ -112,11 +117,18 @@ class Components(Generic[Kind]):
         if len(self) == 1:
             labels, means = np.zeros(n_samples, dtype=np.intp), self.means
         else:
-            labels = choose(np.cumsum(self.weights), rng.random(n_samples))
-            means = self.means.take(labels, axis=0)
+            counts = rng.multinomial(n_samples, self.weights / self.weights.sum())
+            labels, means = (
+                np.repeat(np.arange(len(self)), counts),
+                np.repeat(self.means, counts, axis=0),
+            )
         draws = self.covariance.noise(labels, rng)
         draws += means
-        return draws, labels
+        if len(self) == 1:
+            return draws, labels
+        # Drawn component by component, which is quickest, and then shuffled.
+        order = rng.permutation(n_samples)
+        return draws.take(order, axis=0), labels.take(order)
 
     def take_columns(self, columns: Array) -> "Components[Covariance]":
         return Components(self.log_weights, self.means[:, columns], self.covariance.take(columns))

@@ -74,9 +74,7 @@ class Dense(Covariance):
     def condition(self, means: Array, block: Block) -> DenseConditioned:
         slots = block.slots
         if slots is None:
-            return (
-                self._complete(means, block) if block.observed.all() else self._shared(means, block)
-            )
+            return self._complete(means, block) if block.is_complete else self._shared(means, block)
         if slots.hold_missing:
             precisions = self._gatherable_precisions
             return FewMissing(precisions, self.log_determinants, means, block, slots)
@@ -146,11 +144,13 @@ class Dense(Covariance):
         # Copying a factor to each row beats a product for each component when the copies are few.
         if len(components) * n_columns**2 < _COPIES_PER_PRODUCT * n_components:
             return np.einsum("npq,nq->np", self.factors.take(components, axis=0), noise)
-        order = np.argsort(components.astype(np.min_scalar_type(n_components)), kind="stable")
+        is_sorted = (components[1:] >= components[:-1]).all()
+        order = None if is_sorted else np.argsort(components)
         stops = np.cumsum(np.bincount(components, minlength=n_components))
         coloured = np.empty_like(noise)
         for factor, start, stop in zip(self.factors, [0, *stops[:-1]], stops, strict=True):
-            coloured[order[start:stop]] = noise[start:stop] @ factor.T
+            rows = slice(start, stop) if order is None else order[start:stop]
+            coloured[rows] = noise[rows] @ factor.T
         return coloured
 
     def arrays(self) -> tuple[Array]:

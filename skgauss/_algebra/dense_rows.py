@@ -15,6 +15,8 @@ from .blocks import Block, Slots
 from .covariance import Conditioned
 from .linalg import LOG_2PI, diagonals, factorise, outer, triangle
 
+_SHORT_ROW = 12
+
 
 class DenseConditioned(Conditioned):
     """Adds what the M-step of a dense model needs."""
@@ -39,11 +41,14 @@ class CompleteRows(DenseConditioned):
     """Rows with nothing to fill."""
 
     def __init__(self, means: Array, whiteners: Array, log_dets: Array, values: Array) -> None:
-        self._deviations = np.ascontiguousarray(values) - means[:, :, None]
+        # Long rows are left as they lie, since transposing them would cost more than it saves.
+        rows = (
+            values if len(values) > _SHORT_ROW and len(means) == 1 else np.ascontiguousarray(values)
+        )
+        self._deviations = rows - means[:, :, None]
         self.white = whiteners @ self._deviations
-        self.log_densities = np.einsum("kpn,kpn->kn", self.white, self.white)
-        self.log_densities += (log_dets + len(values) * LOG_2PI)[:, None]
-        self.log_densities *= -0.5
+        distances = np.einsum("kpn,kpn->kn", self.white, self.white)
+        self.log_densities = (distances + (log_dets[:, None] + len(values) * LOG_2PI)) * -0.5
 
     def deviations(self) -> Array:
         return self._deviations

@@ -17,6 +17,8 @@ _LARGEST_DIRECT_INVERSE = 16
 # LAPACK wins on matrices above this order, and on batches too short to vectorise over.
 _LARGEST_VECTORISED = 48
 _SHORTEST_BATCH = 24
+# Smaller shares would underflow in later products, which processors handle many times more slowly.
+_LEAST_LOG_SHARE = -500.0
 
 
 def symmetrised(matrices: Array) -> Array:
@@ -53,6 +55,8 @@ def log_determinants(factors: Array) -> Array:
 
 def invert_lower(factors: Array) -> Array:
     order = factors.shape[-1]
+    if order <= _LARGEST_DIRECT_INVERSE and factors.size >= _SHORTEST_BATCH * 2 * order**2 > 0:
+        return _invert_lower_vectorised(factors.reshape(-1, order, order)).reshape(factors.shape)
     if order <= _LARGEST_DIRECT_INVERSE:
         # An upper triangle is never pivoted, so the result does not depend on the units.
         return np.ascontiguousarray(np.linalg.inv(factors.mT).mT)
@@ -64,11 +68,21 @@ def invert_lower(factors: Array) -> Array:
     return inverse
 
 
+def _invert_lower_vectorised(factors: Array) -> Array:
+    reciprocals = 1 / diagonals(factors).T
+    slopes = np.multiply(factors.transpose(1, 2, 0), -reciprocals[:, None], order="C")
+    inverse = np.zeros_like(slopes)
+    np.einsum("iin->in", inverse)[...] = reciprocals
+    for j in range(1, len(inverse)):
+        np.einsum("kin,kn->in", inverse[:j, :j], slopes[j, :j], out=inverse[j, :j])
+    return np.ascontiguousarray(inverse.transpose(2, 0, 1))
+
+
 def normalise(log_weights: Array, totals: Array | float = 1.0) -> tuple[Array, Array]:
     """Turn log weights, in place, into shares of `totals` down axis 0; also give their log sum."""
     peak = log_weights.max(axis=0)
     log_weights -= peak
-    shares = np.exp(log_weights, out=log_weights)
+    shares = np.exp(np.maximum(log_weights, _LEAST_LOG_SHARE, out=log_weights), out=log_weights)
     total = shares.sum(axis=0)
     shares *= totals / total
     return shares, peak + np.log(total)

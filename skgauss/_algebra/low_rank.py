@@ -5,10 +5,13 @@ from functools import cached_property
 import numpy as np
 
 from .._support.types import Array
-from .blocks import Block, Layout
+from .blocks import Block, Layout, centred
 from .covariance import Conditioned, Covariance
 from .dense import require_dense_room
 from .linalg import LOG_2PI, factorise, symmetrised, triangle, whiten
+
+# Below this ratio of a variance to its noise, the inversion lemma loses under four digits.
+_GREATEST_SIGNAL_TO_NOISE = 1e3
 
 
 class LowRank(Covariance):
@@ -27,9 +30,13 @@ class LowRank(Covariance):
     def variances(self) -> Array:
         return (np.vecdot(self.loadings, self.loadings) + self.noise_variances)[None]
 
+    @cached_property
+    def is_well_conditioned(self) -> bool:
+        return bool((self.variances < _GREATEST_SIGNAL_TO_NOISE * self.noise_variances).all())
+
     def factor_whitener(self, observed: Array | None = None) -> tuple[Array, Array]:
         """`whiten` of the factors' precision I + Wᵀ Ψ⁻¹ W, given some columns or all."""
-        if observed is None or observed.all():
+        if observed is None:
             return self._complete_whitener
         return self.take(np.flatnonzero(observed)).factor_whitener()
 
@@ -113,25 +120,24 @@ class FactorPosterior:
 
     def __init__(self, covariance: LowRank, mean: Array, block: Block) -> None:
         self._covariance = covariance
-        self.residuals = block.values - mean[:, None]  # (p, n), 0 at missing cells
+        self.residuals = centred(block.values.T, mean).T  # (p, n), 0 at missing cells
         self.observed = block.observed.astype(np.float64)
-        self._is_complete = block.is_shared and bool(block.observed.all())
-        if not self._is_complete:
+        if not block.is_complete:
             self.residuals *= self.observed
-        self.information = covariance.weighted_loadings.T @ self.residuals
-        rank = len(self.information)
+        self._information = covariance.weighted_loadings.T @ self.residuals
         if block.is_shared:
-            self._whitener, self._log_dets = covariance.factor_whitener(block.observed)
-            self._factors = None
-            self.scores = self._whitener.T @ (self._whitener @ self.information)
-        else:
-            precisions = (covariance.loading_products @ self.observed).take(
-                triangle(rank)[2], axis=0
+            self._whitener, self._log_dets = covariance.factor_whitener(
+                None if block.is_complete else block.observed
             )
+            self._factors = None
+            self.scores = self._whitener.T @ (self._whitener @ self._information)
+        else:
+            places = triangle(len(self._information))[2]
+            precisions = (covariance.loading_products @ self.observed).take(places, axis=0)
             np.einsum("iin->in", precisions)[...] += 1
             self._factors = factorise(precisions)
             self._log_dets = self._factors.log_determinants
-            self.scores = self._factors.solve(self.information)
+            self.scores = self._factors.solve(self._information)
 
     def score_covariances(self) -> Array:
         """V: (k, k, n), or (k, k, 1) for a shared pattern."""
@@ -146,16 +152,17 @@ class LowRankConditioned(FactorPosterior, Conditioned):
     def __init__(self, covariance: LowRank, mean: Array, block: Block) -> None:
         super().__init__(covariance, mean, block)
         noise = covariance.noise_variances
-        # The inversion lemma would subtract two large numbers where a noise variance is tiny.
-        # The misfit to the scores gives the same distance as a sum of squares.
-        misfit = self._predictions()
-        misfit -= self.residuals
-        if not self._is_complete:
-            misfit *= self.observed
-        distances = (1 / noise) @ np.square(misfit, out=misfit)
-        distances += np.einsum("kn,kn->n", self.scores, self.scores)
-        constants = self._log_dets + (np.log(noise) + LOG_2PI) @ self.observed
-        self.log_densities = -0.5 * (distances + constants)[None]
+        if covariance.is_well_conditioned:
+            distances = (1 / noise) @ np.square(self.residuals)
+            distances -= np.einsum("kn,kn->n", self._information, self.scores)
+        else:
+            # The inversion lemma would subtract two large numbers. The misfit to the scores gives
+            # the same distance as a sum of squares.
+            misfit = (self._predictions() - self.residuals) * self.observed
+            distances = (1 / noise) @ np.square(misfit, out=misfit)
+            distances += np.einsum("kn,kn->n", self.scores, self.scores)
+        distances += self._log_dets + (np.log(noise) + LOG_2PI) @ self.observed
+        self.log_densities = -0.5 * distances[None]
 
     def _predictions(self) -> Array:
         # Laid out like the residuals, which may be a transposed view of the user's rows.

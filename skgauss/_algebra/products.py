@@ -55,8 +55,7 @@ def _multiply_low_rank(
     """Given both sets of factors the product is diagonal, and b − a is evidence about them."""
     noise = A.noise_variances + B.noise_variances
     difference = LowRank(np.hstack([A.loadings, -B.loadings]), noise)
-    row = Block(slice(1), b[:, None], np.ones((len(b), 1), dtype=bool), np.ones(1))
-    factors = LowRankConditioned(difference, a, row)
+    factors = LowRankConditioned(difference, a, Block.complete(b[None]))
     pull = A.noise_variances / noise
     stay = B.noise_variances / noise
     loadings = np.hstack([stay[:, None] * A.loadings, pull[:, None] * B.loadings])

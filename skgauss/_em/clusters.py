@@ -20,6 +20,9 @@ _NARROWEST = 1e-6
 _LLOYD_STEPS = 3
 # Candidates for a seed that lower the spread within this share of each other are tied.
 _TIE = 1e-4
+# Each seed is the best of this many candidates, judged on this many rows.
+_SEED_TRIALS = 16
+_SEEDING_ROWS, _SEEDING_ROWS_PER_SEED = 2048, 8
 
 
 @dataclass(frozen=True)
@@ -46,13 +49,14 @@ class Completed:
 
     def spread_seeds(self, count: int, rng: np.random.Generator) -> Array:
         """Greedy k-means++, so that every separate cluster gets a seed."""
-        points, weights = self.sample.X, self.sample.weights
+        part = self.sample.take(slice(max(_SEEDING_ROWS, _SEEDING_ROWS_PER_SEED * count)))
+        points, weights = part.X, part.weights
         norms = np.vecdot(points, points)
         seeds, nearest = [], np.full(len(points), 4 * norms.max() + 1)
         for _ in range(count):
             # With fewer distinct points than seeds, some must be used twice.
             chances = weights * nearest if nearest.any() else weights
-            tried = choose(np.cumsum(chances), rng.random(3 + int(np.log(count))))
+            tried = choose(np.cumsum(chances), rng.random(_SEED_TRIALS))
             distances = np.clip(
                 norms[tried, None] - 2 * points[tried] @ points.T + norms, 0, nearest
             )

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._algebra.blocks import zero_filled
+from .._algebra.blocks import centred, zero_filled
 from .._algebra.components import Components
 from .._algebra.covariance import Covariance
 from .._algebra.linalg import LOG_2PI
@@ -144,7 +144,7 @@ class Columns:
     def standardise(self, X: Array) -> Array:
         """A copy of the varying columns, with mean 0 and variance 1."""
         varying = self.varying
-        standard = (X if len(varying) == X.shape[1] else X[:, varying]) - self.means[varying]
+        standard = centred(X if len(varying) == X.shape[1] else X[:, varying], self.means[varying])
         standard *= 1 / self.scales[varying]
         return standard
 

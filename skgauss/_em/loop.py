@@ -24,6 +24,7 @@ class Control:
     tol: float
     max_iter: int
     report: Callable[[], bool] = bool
+    patience: int = 2
 
     def limited(self, max_iter: int) -> "Control":
         return replace(self, max_iter=min(max_iter, self.max_iter))
@@ -45,8 +46,8 @@ class Run:
 def iterate(step: Step, start: Array, control: Control, accelerate: bool = True) -> Run:
     """Climb from `start` by EM steps, with Anderson's extrapolation wherever it does better.
 
-    The objective never falls. The loop has converged when two iterations in a row each gain less
-    than `control.tol`, or when round-off leaves a plain step nothing to gain.
+    The objective never falls. The loop has converged when `control.patience` iterations in a row
+    each gain less than `control.tol`, or when round-off leaves a plain step nothing to gain.
     """
     parameters = start
     objective, update = step(start)
@@ -69,7 +70,7 @@ def iterate(step: Step, start: Array, control: Control, accelerate: bool = True)
         objectives.append(objective)
         if accelerate:
             history.record(update, update - parameters)
-        converged = control.report() or small_gains == 2
+        converged = control.report() or small_gains == control.patience
     return Run(parameters, update, objectives, converged)
 
 

@@ -17,11 +17,13 @@ from .rows import Rows, Sample
 
 # Rows on which starts and choices between models are made: enough to see any cluster of 0.1%.
 _SAMPLE_ROWS = 8192
+_SAMPLE_ROWS_PER_COMPONENT = 8
 # A model that only completes rows for clustering needs no more precision than this, in nats a row.
 ROUGH_TOL = 1e-2
 # Past this gain a step, fills and held-out likelihood no longer improve.
 MIXTURE_TOL = 1e-3
 _STEPS_BEFORE_PRIOR = 3
+_SMALL_SHARE = 0.3
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class Fit:
 
 
 def draw_sample(rows: Rows, rng: np.random.Generator, n_components: int = 1) -> Sample:
-    return rows.sample(max(_SAMPLE_ROWS, 8 * n_components), rng)
+    return rows.sample(max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_COMPONENT * n_components), rng)
 
 
 def fit_gaussian(
@@ -86,10 +88,14 @@ def fit_mixture(
     if n_components == 1:
         return Fit.of(*fit_gaussian(rows, shrinkage, control))
     require_dense_room(n_components, rows.n_columns)
+    # A mixture's likelihood creeps up for as long as it overfits, so one small gain is enough.
+    control = replace(control, patience=1)
     sample = draw_sample(rows, rng, n_components)
     few = sample.rows(rows.table.n_jobs)
-    gaussian, _ = fit_gaussian(few, None, control.loosened(ROUGH_TOL))
-    completed = Completed.of(sample, gaussian)
+    if few.is_complete:
+        completed = Completed(sample, np.zeros((1, 1)))
+    else:
+        completed = Completed.of(sample, fit_gaussian(few, None, control.loosened(ROUGH_TOL))[0])
     moments, _ = completed.cluster([completed.spread_seeds(n_components, rng)])
     # The start is shrunk even where the fit is not: a cluster of a few rows would never recover.
     start = dense_components(moments.counts, moments.means, shrunk_covariances(moments, None))
@@ -99,8 +105,8 @@ def fit_mixture(
             _, moments = expect(few, start)
             matrices = shrunk_covariances(moments, shrinkage)
             start = dense_components(moments.counts, moments.means, matrices)
-    if len(sample.keys) >= _SAMPLE_ROWS:
+    if sample.weights.sum() < _SMALL_SHARE * rows.weight:
         # Most of the climb can be made on the sample.
         start, _ = fit_dense(few, start, mixture_prior(moments, shrinkage), control)
-        _, moments = expect(rows, start)
+        moments = expect(rows, start)[1] if shrinkage != 0 else moments
     return Fit.of(*fit_dense(rows, start, mixture_prior(moments, shrinkage), control))

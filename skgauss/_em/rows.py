@@ -73,9 +73,11 @@ class Rows:
             on_chunk = partial(_sum_chunk, self.standardise, statistic, layout)
             return self.table.reduce(on_chunk, add)
         if layout not in self._kept:
-            self._kept[layout] = self.table.reduce(
-                lambda X, weights: list(_blocks(self.standardise, layout, X, weights)), _joined
-            )
+
+            def split(X: Array, weights: Array) -> list[Block]:
+                return list(_blocks(self.standardise, layout, X, weights))
+
+            self._kept[layout] = self.table.reduce(split, _joined)
         blocks = self._kept[layout]
         is_heavy = layout.n_components * self.n_rows * self.n_columns > _MOST_KEPT_NUMBERS
         with in_threads(statistic, blocks, self.table.n_jobs if is_heavy else 1) as parts:

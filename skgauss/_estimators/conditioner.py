@@ -61,7 +61,7 @@ class GaussianConditioner(OneToOneFeatureMixin, GaussianEstimator):
     sample_posterior : bool, default=False
         Fill each row with a joint draw, in place of the conditional mean.
     tol : float or "auto", default="auto"
-        EM stops when a row's mean log-likelihood gains less than this twice running. ``"auto"``
+        EM stops when a row's mean log-likelihood gains less than this. ``"auto"``
         is 1e-8 for ``n_components=1, shrinkage=0``, and otherwise 1e-3.
     max_iter : int, default=1000
         The most EM iterations.

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -244,7 +244,7 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
         self, X: TableLike, statistic: Callable[[FactorPosterior, Array], Array]
     ) -> Any:
         table, model, axes = self._table(X), self._model, self._axes()
-        covariance = LowRank(*model.covariance.arrays())
+        covariance = cast(LowRank, model.covariance)
 
         def of_block(block: Block) -> Array:
             return statistic(FactorPosterior(covariance, model.means[0], block), axes)

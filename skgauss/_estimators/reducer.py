@@ -43,8 +43,7 @@ class MixtureReducer(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
     n_moves : int, default=0
         Split-and-merge moves for ``"kl"``. More take longer, and come closer to the source.
     tol : float, default=1e-3
-        The default source's EM stops when a row's mean log-likelihood gains less than this twice
-        running.
+        The default source's EM stops when a row's mean log-likelihood gains less than this.
     max_iter : int, default=1000
         The most iterations of that EM.
     n_jobs : int, optional

@@ -19,10 +19,11 @@ from .newton import Profile, fit_noise
 from .problem import Problem
 from .steps import complete_step, observed_step
 
-# EM iterations before Newton's method takes over. On a narrow, complete table a Newton step is
-# cheap, and EM only steers toward a good basin; elsewhere it is kept for when EM crawls.
-_STEERING_STEPS = 4
+# EM iterations before Newton's method takes over. Where a Newton step is cheap, EM only steers
+# toward a good basin; elsewhere Newton is kept for when EM crawls.
+_STEERING_STEPS = 3
 _PATIENT_STEPS = 40
+_MANY_FACTORS = 16
 _NEWTON_STEPS_PER_EM_STEP = 2
 # A fit that outlasts this many such steps with noise at the floor gets this much more tolerance.
 _MOST_EXACT_STEPS = 150
@@ -120,12 +121,18 @@ def _climb(problem: Problem, start: FactorModel, control: Control) -> FactorFit:
     size, rows = problem.n_columns, problem.incomplete_rows
     step = partial(observed_step, rows) if rows else partial(complete_step, problem.multiply, size)
     can_finish = problem.is_narrow or size <= min(problem.n_samples, _MOST_NEWTON_COLUMNS)
-    patience = _STEERING_STEPS if problem.is_narrow and not rows else _PATIENT_STEPS
+    # An exact step factors each row's holes, and a plain one its factors.
+    n_holes = size * (1 - problem.coverage.mean())
+    is_newton_cheap = not rows or start.loadings.shape[1] > max(n_holes, _MANY_FACTORS)
+    patience = _STEERING_STEPS if problem.is_narrow and is_newton_cheap else _PATIENT_STEPS
     run = iterate(step, start.pack(), control.limited(patience) if can_finish else control)
     model = FactorModel.unpack(run.parameters, size)
     if not can_finish or (run.converged and model.noise.min() > _CRAWLING_NOISE):
         return FactorFit(model, run.objectives, run.converged)
-    fit = FactorFit(model, run.objectives, False)
+    is_last = len(run.objectives) == control.max_iter
+    fit = FactorFit(
+        model if is_last else FactorModel.unpack(run.update, size), run.objectives, False
+    )
     if not rows:
         return _continued(fit, partial(_finish_complete, problem), control)
     fit = _continued(fit, partial(_finish_incomplete, rows), control, _MOST_EXACT_STEPS)

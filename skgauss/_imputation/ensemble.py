@@ -4,6 +4,8 @@ One mixture fitted to convergence overfits. Several small ones, each given a sin
 different errors, and their sum is still a mixture.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from .._algebra.components import Components, dense_components
@@ -16,6 +18,7 @@ from .._em.models import shrunk_covariances
 from .._em.priors import floored, keeping_relations
 from .._em.rows import Rows, Sample
 from .._support.types import Array
+from .calibration import covariance_scale
 
 # The number of clusters in each member. The first stands for the single Gaussian, which has seen
 # the held-out rows and so cannot be judged on them itself.
@@ -60,7 +63,9 @@ def fit_ensemble(
     if gain < _CONVINCING_GAIN:
         return gaussian
     _, moments = expect(rows, start, members)
-    return _assemble(_maximise(moments, members, shrinkage), members, gaussian, weights)
+    fitted = _assemble(_maximise(moments, members, shrinkage), members, gaussian, weights)
+    scale = covariance_scale(_assemble(start, members, gaussian, weights), held_out, rng)
+    return replace(fitted, covariance=Dense(scale * fitted.covariance.matrices))
 
 
 def _maximise(moments: Moments, members: list[slice], shrinkage: float | None) -> Components[Dense]:

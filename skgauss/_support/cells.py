@@ -41,7 +41,7 @@ def as_numbers(X: TableLike) -> Array:
             "Sparse input is not supported: its absent cells could mean 0 or missing. "
             "Pass X.toarray(), with NaN in the missing cells."
         )
-    if nw.dependencies.is_into_dataframe(X):
+    if hasattr(X, "columns") and nw.dependencies.is_into_dataframe(X):
         return _read_frame(X)
     if isinstance(X, np.ma.MaskedArray):
         # What lies under the mask need not be a number.
@@ -87,9 +87,9 @@ def _read_frame(X: TableLike) -> Array:
                 return X.to_numpy()
             single = all(str(dtype).lower() == "float32" for dtype in dtypes)
             return X.to_numpy(dtype=np.float32 if single else np.float64, na_value=np.nan)
+    if nw.dependencies.is_polars_dataframe(X) and all(dtype.is_float() for dtype in set(X.dtypes)):
+        return X.to_numpy()
     frame = nw.from_native(X, eager_only=True)
-    if set(frame.schema.dtypes()) in ({nw.Float64()}, {nw.Float32()}):
-        return frame.to_numpy()
     columns = [_read_series(series) for series in frame.iter_columns()]
     return np.array(columns).T.reshape(frame.shape)
 
