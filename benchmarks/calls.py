@@ -5,6 +5,7 @@ A call with no peer is set beside the matrix products that it cannot avoid, mark
 
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -160,9 +161,7 @@ def interfaces(n_rows, size):
                 (methods[1], convert(table[:1]))
             ]
             for method, data in cases:
-                calls = (
-                    lambda f=getattr(model, method), data=data: f(data) for model in (ours, peer)
-                )
+                calls = (partial(getattr(model, method), data) for model in (ours, peer))
                 compare(f"{label}.{method}, {len(data):,} x {size}, {kind}", *calls)
 
 

@@ -1,4 +1,4 @@
-"""`FactorAnalysisEM.fit` beside scikit-learn, factanal and lavaan. Quality is the log-likelihood."""
+"""`FactorAnalysisEM.fit` beside scikit-learn, factanal and lavaan. Quality: log-likelihood."""
 
 import numpy as np
 from sklearn.decomposition import FactorAnalysis

@@ -33,6 +33,10 @@ def coverage(model, X, holed):
     return ((lower <= X[cut:]) & (X[cut:] <= upper))[np.isnan(holed[cut:])].mean()
 
 
+def summarise(shares):
+    return f"{geometric_mean(shares):.3f} of its error, worst {shares.max():.3f}"
+
+
 def main_job():
     results, covered, one_row = {}, {}, []
     for seed in SEEDS:
@@ -69,11 +73,11 @@ def main_job():
     ]:
         shares = errors[:, ours] / errors[:, peer]
         losses = [name for name, share in zip(results, shares, strict=True) if share > 1]
-        quality = f"{geometric_mean(shares):.3f} of its error, worst {shares.max():.3f}; it wins on {losses}"
+        quality = f"{summarise(shares)}; it wins on {losses}"
         report(f"geometric mean, {label}", *map(geometric_mean, times.T[[ours, peer]]), quality)
     report("geometric mean, one row: IterativeImputer", *map(geometric_mean, np.transpose(one_row)))
     print(
-        f"  90% intervals cover {covered.mean():.3f}, from {covered.min():.3f} to {covered.max():.3f}"
+        f"  90% intervals cover {covered.mean():.3f} ({covered.min():.3f} to {covered.max():.3f})"
     )
 
 
@@ -102,7 +106,7 @@ def other_missingness():
         report(
             label,
             *map(geometric_mean, times),
-            f"{geometric_mean(shares):.3f} of its error, worst {shares.max():.3f}",
+            summarise(shares),
         )
 
 

@@ -80,12 +80,12 @@ def main():
             figures = np.array([run[method] for run in runs])
             ours, peer, our_loss, peer_loss = np.median(figures, axis=0)
             shares = figures[:, 2] / figures[:, 3]
-            quality = f"{our_loss:.3g} | {peer_loss:.3g}; share {np.median(shares):.3f}, worst {shares.max():.3f}"
-            report(f"  {method}", ours, peer, quality)
+            share = f"share {np.median(shares):.3f}, worst {shares.max():.3f}"
+            report(f"  {method}", ours, peer, f"{our_loss:.3g} | {peer_loss:.3g}; {share}")
     kernels = from_sklearn(KernelDensity(bandwidth=0.02).fit(pixels(100_000)))
     (seconds,), (reduced,) = race(lambda: reduce_mixture(kernels, 30))
     peak = peak_bytes(lambda: reduce_mixture(kernels, 30))
     divergence = kl_divergence(kernels, reduced, 5000)
     print(
-        f"  kernel density, 100,000 -> 30: {duration(seconds)}, {peak / 1e6:.0f} MB, KL {divergence:.3f}"
+        f"  pixel kernels, 100,000 -> 30: {duration(seconds)}, {peak / 1e6:.0f} MB, KL {divergence:.3f}"
     )

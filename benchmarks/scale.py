@@ -24,15 +24,17 @@ def rows_and_threads(model, small, large):
             lambda n=n, f=method: getattr(model.set_params(n_jobs=n), f)(large) for n in (1, 2)
         )
         times[method], _ = race(*calls, seconds=6)
+    (fit, fit_on_two), (transform, transform_on_two) = times.values()
     print(
-        f"  {model.set_params(n_jobs=None)!r:<38} fit {duration(first)} -> {duration(times['fit'][0])} "
-        f"({times['fit'][0] / first:.1f}x); memory {memory[0]:.2f} and {memory[1]:.2f} of the input; "
-        f"n_jobs=2: fit {np.divide(*times['fit']):.2f}x, transform {np.divide(*times['transform']):.2f}x",
+        f"  {model.set_params(n_jobs=None)!r:<38}"
+        f"fit {duration(first)} -> {duration(fit)} ({fit / first:.1f}x); "
+        f"memory {memory[0]:.2f} and {memory[1]:.2f} of the input; "
+        f"n_jobs=2: fit {fit / fit_on_two:.2f}x, transform {transform / transform_on_two:.2f}x",
         flush=True,
     )
 
 
-def beyond_memory(distributed, n_blocks=120, block_rows=125_000):
+def beyond_memory(distributed, n_blocks=80, block_rows=125_000):
     import dask.array as da
 
     loadings = np.random.default_rng(0).normal(size=(4, 20))

@@ -8,9 +8,10 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from .._support.types import Array
-from .blocks import BLOCK_NUMBERS, Block
+from .blocks import Block
 from .covariance import Conditioned, Covariance
 from .dense import Dense
+from .layout import BLOCK_NUMBERS
 from .linalg import log_sum, normalise, outer, symmetrised
 
 Kind = TypeVar("Kind", bound=Covariance, covariant=True)

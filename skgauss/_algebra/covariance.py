@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from .._support.types import Array
-from .blocks import Block, Layout
+from .blocks import Block
+from .layout import Layout
 
 
 class Conditioned(ABC):

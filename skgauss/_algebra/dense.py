@@ -6,7 +6,7 @@ import numpy as np
 
 from .._support.limits import require_room
 from .._support.types import Array
-from .blocks import Block, Layout
+from .blocks import Block
 from .covariance import Covariance
 from .dense_rows import (
     CompleteRows,
@@ -18,6 +18,7 @@ from .dense_rows import (
     Polynomials,
     SharedPattern,
 )
+from .layout import Layout
 from .linalg import diagonals, invert_lower, log_determinants, outer, symmetrised, whiten
 
 # Expanding (x − μ)ᵀ Λ (x − μ) cancels terms as large as the squared distance from the centre to μ.

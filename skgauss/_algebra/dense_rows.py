@@ -13,7 +13,7 @@ from scipy import sparse
 from .._support.types import Array
 from .blocks import Block, Slots
 from .covariance import Conditioned
-from .linalg import LOG_2PI, diagonals, factorise, outer, triangle
+from .linalg import LOG_2PI, diagonals, factorise, outer, row_sums, triangle
 
 _SHORT_ROW = 12
 
@@ -30,7 +30,9 @@ class DenseConditioned(Conditioned):
         """Σ w E[x − μ] and Σ w E[(x − μ)(x − μ)ᵀ] for each component, from (K, n) weights."""
         roots = np.sqrt(weights)[:, None, :]
         scaled = self.deviations() * roots
-        return (scaled @ roots.mT)[..., 0], scaled @ scaled.mT + self.hidden_scatter(weights)
+        return row_sums(scaled, roots)[..., 0], row_sums(scaled, scaled) + self.hidden_scatter(
+            weights
+        )
 
     def hidden_scatter(self, weights: Array) -> Array:
         """The weighted sum of the rows' conditional covariances: none, for complete rows."""
@@ -116,9 +118,9 @@ class _OwnPatterns(DenseConditioned):
         self._bordered = np.empty((n_components, n_columns + 1, n_rows))
         self._bordered[:, -1] = 0
         self._deviations = np.subtract(block.values, means[:, :, None], out=self._bordered[:, :-1])
-        self._deviations *= block.observed.astype(np.float64)
+        self._deviations *= block.observed if n_components == 1 else block.observed.astype(float)
         submatrices = source.entries.take(slots.pairs, axis=0)
-        np.einsum("iink->ink", submatrices)[slots.padded] = 1
+        np.copyto(np.einsum("iink->ink", submatrices), 1, where=slots.padded[..., None])
         self._factors = factorise(submatrices.reshape(order, order, -1))
 
     def _solve(self, bordered: Array) -> tuple[Array, Array]:
@@ -131,7 +133,9 @@ class _OwnPatterns(DenseConditioned):
     def _finish(self, per_pair: Array, per_component: Array | float) -> None:
         """Set the log densities from the terms of −2 log N."""
         per_pair += self._factors.log_determinants
-        total = per_pair.reshape(-1, len(self._bordered)).T + LOG_2PI * self._observed.sum(axis=0)
+        n_listed = len(self._slots.padded) - self._slots.padded.sum(axis=0)
+        n_observed = len(self._observed) - n_listed if self._slots.hold_missing else n_listed
+        total = per_pair.reshape(-1, len(self._bordered)).T + LOG_2PI * n_observed
         total += per_component
         self.log_densities = np.multiply(total, -0.5, order="C")
 
@@ -253,7 +257,7 @@ class ExpandedRows(DenseConditioned):
         return np.zeros((*self._offsets.shape, 1))
 
     def moments(self, weights: Array) -> tuple[Array, Array]:
-        raw = (weights @ self._terms.T).take(triangle(len(self._points))[2], axis=1)
+        raw = row_sums(weights, self._terms).take(triangle(len(self._points))[2], axis=1)
         counts, sums = raw[:, -1, -1:], raw[:, :-1, -1]
         first = sums - counts * self._offsets
         cross = first[:, :, None] * self._offsets[:, None, :]

@@ -33,6 +33,16 @@ def outer(vectors: Array) -> Array:
     return vectors[..., :, None] * vectors[..., None, :]
 
 
+def row_sums(left: Array, right: Array) -> Array:
+    """left rightᵀ for (a, n) and (b, n) arrays, or stacks of them, with n large.
+
+    `@` keeps other threads waiting whenever its result is small, however long it takes to get.
+    """
+    if left.ndim == 2:
+        return np.dot(left, right.T)
+    return np.dot(left[0], right[0].T)[None] if len(left) == 1 else left @ right.mT
+
+
 @lru_cache(maxsize=16)
 def triangle(order: int) -> tuple[Array, Array, Array]:
     """Rows and columns of the packed upper triangle, and each entry's place in that packing."""

@@ -5,9 +5,10 @@ from functools import cached_property
 import numpy as np
 
 from .._support.types import Array
-from .blocks import Block, Layout, centred
+from .blocks import Block, centred
 from .covariance import Conditioned, Covariance
 from .dense import require_dense_room
+from .layout import Layout
 from .linalg import LOG_2PI, factorise, symmetrised, triangle, whiten
 
 # Below this ratio of a variance to its noise, the inversion lemma loses under four digits.

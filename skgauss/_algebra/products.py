@@ -6,10 +6,11 @@ import numpy as np
 
 from .._support.limits import require_room
 from .._support.types import Array
-from .blocks import BLOCK_NUMBERS, Block
+from .blocks import Block
 from .components import Components, single
 from .covariance import Covariance
 from .dense import Dense
+from .layout import BLOCK_NUMBERS
 from .linalg import LOG_2PI, factorise, log_sum, symmetrised, whiten
 from .low_rank import LowRank, LowRankConditioned
 

@@ -64,13 +64,14 @@ class Columns:
         # Sums are taken from the minimum, so an offset costs no digits.
         origin = zero_filled(minima)
         shifted = X - origin
-        sums = weights @ shifted
+        # `np.dot`, unlike `@`, lets other threads run while it makes a small result.
+        sums = np.dot(weights, shifted)
         has_holes = np.isnan(sums)
         if has_holes.any():
             observed = ~np.isnan(X)
             is_used = observed.any(axis=1)
             mask = observed.astype(np.float64)
-            counts, sums = weights @ mask, weights @ np.fmax(shifted, 0, out=shifted)
+            counts, sums = np.dot(weights, mask), np.dot(weights, np.fmax(shifted, 0, out=shifted))
             shift = sums / np.where(counts > 0, counts, 1)
             shifted -= shift
             shifted *= mask
@@ -84,7 +85,7 @@ class Columns:
         has_other = (minima < 0) | (maxima > 1)
         rest = X[:, ~has_other]
         has_other[~has_other] = ((rest > 0) & (rest < 1)).any(axis=0)
-        squares = weights @ np.square(shifted, out=shifted)
+        squares = np.dot(weights, np.square(shifted, out=shifted))
         return cls(
             len(weights_used),
             float(weights_used.sum()),

@@ -1,14 +1,16 @@
 """The training rows in standard units, and sums of statistics over their blocks."""
 
+import operator
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 
-from .._algebra.blocks import Block, Layout, zero_filled
+from .._algebra.blocks import Block, zero_filled
 from .._algebra.components import Components
 from .._algebra.covariance import Covariance
+from .._algebra.layout import Layout
 from .._support.types import Array
 from .columns import Columns
 from .table import Table, in_threads
@@ -77,7 +79,7 @@ class Rows:
             def split(X: Array, weights: Array) -> list[Block]:
                 return list(_blocks(self.standardise, layout, X, weights))
 
-            self._kept[layout] = self.table.reduce(split, _joined)
+            self._kept[layout] = self.table.reduce(split, operator.add)
         blocks = self._kept[layout]
         is_heavy = layout.n_components * self.n_rows * self.n_columns > _MOST_KEPT_NUMBERS
         with in_threads(statistic, blocks, self.table.n_jobs if is_heavy else 1) as parts:
@@ -161,10 +163,6 @@ def _blocks(
     return layout.split(*_standard_rows(standardise, X, weights))
 
 
-def _joined(ours: list[Block], theirs: list[Block]) -> list[Block]:
-    return ours + theirs
-
-
 def _total(parts: Iterable[Sums]) -> Sums:
     total: Sums = ()
     for part in parts:
@@ -186,10 +184,10 @@ def _chunk_products(standardise: Callable[[Array], Array], X: Array, weights: Ar
     standard = standardise(X)
     if (weights != 1).any():
         standard *= np.sqrt(weights)[:, None]
-    products = standard.T @ standard
+    products = np.dot(standard.T, standard)
     if np.isnan(products.trace()):
         standard = zero_filled(standard)
-        products = standard.T @ standard
+        products = np.dot(standard.T, standard)
     return products
 
 

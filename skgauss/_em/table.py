@@ -17,8 +17,10 @@ from .._support.types import Array, Names
 
 Result = TypeVar("Result")
 
-# A chunk is read, converted and sorted into blocks at once. This many cells keep its copies small.
-CHUNK_CELLS = 2**18
+# A chunk is read, converted and sorted into blocks at once. It is a small share of the table, to
+# keep its copies small, but within these numbers of cells: threads need long steps to overlap.
+_CHUNK_SHARE = 1 / 16
+_FEWEST_CHUNK_CELLS, _MOST_CHUNK_CELLS = 2**18, 2**20
 # On wide tables the statistics are as large as a few hundred rows, so smaller chunks save nothing.
 _FEWEST_CHUNK_ROWS = 256
 # Results that one Dask task combines.
@@ -41,7 +43,10 @@ class Table:
 
     def slices(self) -> list[slice]:
         n_rows, n_columns = self.cells.shape
-        step = max(CHUNK_CELLS // max(n_columns, 1), _FEWEST_CHUNK_ROWS)
+        n_cells = min(
+            max(int(_CHUNK_SHARE * self.cells.size), _FEWEST_CHUNK_CELLS), _MOST_CHUNK_CELLS
+        )
+        step = max(n_cells // max(n_columns, 1), _FEWEST_CHUNK_ROWS)
         return [slice(start, start + step) for start in range(0, max(n_rows, 1), step)]
 
     def read(self, rows: slice = slice(None)) -> Array:
@@ -51,7 +56,7 @@ class Table:
     def reduce(
         self,
         function: Callable[[Array, Array], Result],
-        combine: Callable[[Result, Result], Result],
+        combine: Callable[[Any, Any], Any],
     ) -> Result:
         """Combine `function(rows, weights)` over all chunks, in order. A chunk may be empty."""
         if self.is_lazy:

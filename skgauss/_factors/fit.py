@@ -23,9 +23,10 @@ from .steps import complete_step, observed_step
 # toward a good basin; elsewhere Newton is kept for when EM crawls.
 _STEERING_STEPS = 3
 _PATIENT_STEPS = 40
-_MANY_FACTORS = 16
-_NEWTON_STEPS_PER_EM_STEP = 2
-# A fit that outlasts this many such steps with noise at the floor gets this much more tolerance.
+# An M-step takes about as long as its E-step: one Newton step for every so many rows a column.
+_ROWS_PER_NEWTON_STEP = 10
+_FEWEST_NEWTON_STEPS, _MOST_NEWTON_STEPS = 2, 20
+# A fit that outlasts this many exact steps with noise at the floor gets this much more tolerance.
 _MOST_EXACT_STEPS = 150
 _RIDGE_SLACK = 1000
 # Newton's method works on p × p matrices.
@@ -123,7 +124,7 @@ def _climb(problem: Problem, start: FactorModel, control: Control) -> FactorFit:
     can_finish = problem.is_narrow or size <= min(problem.n_samples, _MOST_NEWTON_COLUMNS)
     # An exact step factors each row's holes, and a plain one its factors.
     n_holes = size * (1 - problem.coverage.mean())
-    is_newton_cheap = not rows or start.loadings.shape[1] > max(n_holes, _MANY_FACTORS)
+    is_newton_cheap = not rows or start.loadings.shape[1] > n_holes
     patience = _STEERING_STEPS if problem.is_narrow and is_newton_cheap else _PATIENT_STEPS
     run = iterate(step, start.pack(), control.limited(patience) if can_finish else control)
     model = FactorModel.unpack(run.parameters, size)
@@ -170,7 +171,9 @@ def _finish_complete(
 
 
 def _finish_incomplete(rows: Rows, start: FactorModel, control: Control) -> tuple[FactorModel, Run]:
-    step = partial(_exact_step, rows, Control(control.tol, _NEWTON_STEPS_PER_EM_STEP))
+    affordable = round(rows.weight) // (_ROWS_PER_NEWTON_STEP * rows.n_columns)
+    n_steps = min(max(affordable, _FEWEST_NEWTON_STEPS), _MOST_NEWTON_STEPS)
+    step = partial(_exact_step, rows, Control(control.tol, n_steps))
     run = iterate(step, start.pack(), control)
     return FactorModel.unpack(run.parameters, rows.n_columns), run
 

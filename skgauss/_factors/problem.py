@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._algebra.blocks import Block, Layout
+from .._algebra.blocks import Block
+from .._algebra.layout import Layout
 from .._em.rows import Rows, Sums
 from .._support.types import Array
 from .steps import multiply_by_rows

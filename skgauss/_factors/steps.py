@@ -9,9 +9,10 @@ from functools import partial
 
 import numpy as np
 
-from .._algebra.blocks import Block, Layout
+from .._algebra.blocks import Block
 from .._algebra.components import Components
-from .._algebra.linalg import LOG_2PI, factorise, outer, triangle, whiten
+from .._algebra.layout import Layout
+from .._algebra.linalg import LOG_2PI, factorise, outer, row_sums, triangle, whiten
 from .._algebra.low_rank import LowRank
 from .._em.rows import Rows, Sums
 from .._support.types import Array
@@ -72,7 +73,7 @@ def _block_sums(current: Components[LowRank], block: Block) -> Sums:
     weighted = points * block.weights
     rows, columns, _ = triangle(rank + 1)
     if block.is_shared:
-        moments = weighted @ points.T
+        moments = row_sums(weighted, points)
         moments[:-1, :-1] += block.weights.sum() * factors.score_covariances()[..., 0]
         products = moments[rows, columns, None]
     else:
@@ -81,7 +82,7 @@ def _block_sums(current: Components[LowRank], block: Block) -> Sums:
     return (
         factors.log_densities[0] @ block.weights,
         products.sum(axis=1),
-        products @ factors.observed.T,
-        weighted @ factors.residuals.T,
-        np.square(factors.residuals) @ block.weights,
+        row_sums(products, factors.observed),
+        row_sums(weighted, factors.residuals),
+        np.dot(np.square(factors.residuals), block.weights),
     )

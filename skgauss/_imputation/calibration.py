@@ -8,16 +8,17 @@ from .._algebra.covariance import Covariance
 from .._em.rows import Sample
 from .cells import Marginals
 
-# With fewer held-out rows, no miss in coverage could be told from chance. More would add only time.
-_ROWS_TESTED = 160
+# With fewer held-out rows, no miss in coverage could be told from chance. Beyond these many rows
+# and cells, more would add only time.
+_FEWEST_ROWS = 150
+_ENOUGH_CELLS = 2500
 _HIDDEN_SHARE = 0.2
 _COVERAGE = 0.9
 # Coverage may be off by this many standard errors before the covariances are scaled.
-_TOLERATED_ERRORS = 2.0
-# The scales tried, in order. Covering too much costs only width, so narrowing is the more wary.
+_TOLERATED_ERRORS = 1.5
+# The scales tried, in order.
 _NARROWER = (1.0, 0.8, 0.6, 0.45)
 _WIDER = (1.0, 1.25, 1.6, 2.0)
-_HARMLESS_EXCESS = 0.01
 # A smaller responsibility cannot move a cell in or out of its interval.
 _NEGLIGIBLE = 1e-4
 
@@ -26,9 +27,9 @@ def covariance_scale(
     model: Components[Covariance], held_out: Sample, rng: np.random.Generator
 ) -> float:
     """The multiple of the covariances, nearest to 1, at which 90% intervals cover about 90%."""
-    if len(held_out.keys) < _ROWS_TESTED:
+    if len(held_out.keys) < _FEWEST_ROWS:
         return 1.0
-    truth = held_out.X[:_ROWS_TESTED]
+    truth = held_out.X[: max(_FEWEST_ROWS, _ENOUGH_CELLS // model.n_columns)]
     is_hidden = (rng.random(truth.shape) < _HIDDEN_SHARE) & ~np.isnan(truth)
     shares, scores = [], []
     for block in model.covariance.layout.split(np.where(is_hidden, np.nan, truth)):
@@ -48,5 +49,5 @@ def covariance_scale(
         return float(np.mean(np.abs(levels - 0.5) < _COVERAGE / 2)) - _COVERAGE
 
     if excess(1.0) > 0:
-        return next((s for s in _NARROWER if excess(s) < slack + _HARMLESS_EXCESS), _NARROWER[-1])
+        return next((s for s in _NARROWER if excess(s) < slack), _NARROWER[-1])
     return next((s for s in _WIDER if excess(s) > -slack), _WIDER[-1])

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._algebra.blocks import BLOCK_NUMBERS
 from .._algebra.components import Components
 from .._algebra.dense import Dense
+from .._algebra.layout import BLOCK_NUMBERS
 from .._algebra.linalg import factorise
 from .._support.types import Array
 

@@ -23,6 +23,7 @@ _MOST_MERGED_EXACTLY = 1024
 _POINTS_PER_PARAMETER = 24
 _FEWEST_POINTS_PER_PARAMETER = 6
 _FEWEST_POINTS, _MOST_POINTS = 2**9, 2**17
+_MOST_POINT_NUMBERS = 2**20
 # EM stops at this gain in nats a step, or after this many steps, or this many densities in all.
 _TOL = 3e-4
 _MOST_STEPS = 18
@@ -59,7 +60,8 @@ def _refine(
     n_parameters = n_groups * (n_columns + 1) * (n_columns + 2) // 2
     # Moves choose among many fits, so they need more points to tell a gain from luck.
     wanted = _POINTS_PER_PARAMETER * n_parameters * (4 if n_moves else 1)
-    n_points = int(np.clip(2 ** np.ceil(np.log2(wanted)), _FEWEST_POINTS, _MOST_POINTS))
+    most = min(_MOST_POINTS, 2 ** int(np.log2(_MOST_POINT_NUMBERS / n_columns)))
+    n_points = min(max(2 ** int(np.ceil(np.log2(wanted))), _FEWEST_POINTS), most)
     if (
         n_groups == 1
         or merged.weights.min() < _LIGHTEST_GROUP
