@@ -85,7 +85,6 @@ def main():
     kernels = from_sklearn(KernelDensity(bandwidth=0.02).fit(pixels(100_000)))
     (seconds,), (reduced,) = race(lambda: reduce_mixture(kernels, 30))
     peak = peak_bytes(lambda: reduce_mixture(kernels, 30))
+    cost = f"{duration(seconds)}, {peak / 1e6:.0f} MB"
     divergence = kl_divergence(kernels, reduced, 5000)
-    print(
-        f"  pixel kernels, 100,000 -> 30: {duration(seconds)}, {peak / 1e6:.0f} MB, KL {divergence:.3f}"
-    )
+    print(f"  pixel kernels, 100,000 -> 30: {cost}, KL {divergence:.3f}")

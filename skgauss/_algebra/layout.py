@@ -54,9 +54,10 @@ class Layout:
             holes = np.isnan(values)
             values.ravel()[np.flatnonzero(holes)] = 0
             observed, slots = ~holes[:1] if is_shared else ~holes, None
-            if hold_missing is not None:
-                listed = (holes, counts) if hold_missing else (observed, n_columns - counts)
-                slots = Slots.of(*listed, hold_missing)
+            if hold_missing:
+                slots = Slots.of(holes, counts, hold_missing)
+            elif hold_missing is not None:
+                slots = Slots.of(observed, n_columns - counts, hold_missing)
             if self.rank is None:
                 values, observed = np.asfortranarray(values), np.asfortranarray(observed)
             yield Block(index, values.T, observed.T, weights[index], slots)

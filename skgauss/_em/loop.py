@@ -15,6 +15,9 @@ Step = Callable[[Array], tuple[float, Array]]
 _MEMORY = 8
 # Ridge on the extrapolation's least squares, which keeps it from amplifying round-off.
 _RIDGE = 1e-8
+# While coasting, an update is pushed on by these shares of its own step and of the last change.
+_OVERSHOOT, _MOMENTUM = 0.5, 0.8
+_COASTING_STEPS = 8
 
 
 @dataclass(frozen=True)
@@ -66,10 +69,11 @@ def iterate(step: Step, start: Array, control: Control, accelerate: bool = True)
         else:
             return Run(parameters, parameters, objectives, True)
         small_gains = small_gains + 1 if value - objective < control.tol else 0
+        was_rejected = candidate is update and history.has_past
         parameters, objective, update = candidate, value, next_update
         objectives.append(objective)
         if accelerate:
-            history.record(update, update - parameters)
+            history.record(update, update - parameters, was_rejected)
         converged = control.report() or small_gains == control.patience
     return Run(parameters, update, objectives, converged)
 
@@ -82,15 +86,27 @@ class _History:
         self._update_changes = np.empty((_MEMORY, len(update)))
         self._residual_changes = np.empty_like(self._update_changes)
         self._products = np.zeros((_MEMORY, _MEMORY))
-        self._count = 0
+        self._count = self._coasting_steps = 0
 
-    def record(self, update: Array, residual: Array) -> None:
+    @property
+    def has_past(self) -> bool:
+        return self._count > 0
+
+    def record(self, update: Array, residual: Array, was_rejected: bool) -> None:
+        self._momentum = update - self._update
+        # A failed extrapolation means that the step is far from linear here, so momentum takes
+        # over for a while. If momentum fails, the fit has overshot and is near its peak.
+        is_coasting = self._coasting_steps > 0
+        if was_rejected:
+            self._coasting_steps = 0 if is_coasting else _COASTING_STEPS
+        elif is_coasting:
+            self._coasting_steps -= 1
         change = residual - self._residual
         size = np.sqrt(change @ change)
         if size > 0:
             slot = self._count % _MEMORY
             self._count += 1
-            self._update_changes[slot] = (update - self._update) / size
+            self._update_changes[slot] = self._momentum / size
             self._residual_changes[slot] = change / size
             products = self._residual_changes[: self._count] @ self._residual_changes[slot]
             self._products[slot, : self._count] = self._products[: self._count, slot] = products
@@ -100,8 +116,11 @@ class _History:
     def candidates(self) -> list[Array]:
         """What to try next, boldest first. The plain update comes last."""
         used = slice(self._count)
-        if not self._count:
+        if not self.has_past:
             return [self._update]
+        if self._coasting_steps:
+            push = _OVERSHOOT * self._residual + _MOMENTUM * self._momentum
+            return [self._update + push, self._update]
         mix = np.linalg.solve(
             self._products[used, used], self._residual_changes[used] @ self._residual
         )

@@ -16,12 +16,12 @@ _MOST_FOR_ALL_PAIRS = 100
 # Rows of the table of costs that are filled at once.
 _TABLE_ROWS = 256
 # Neighbours tried for each component: fewer once that would make more than this many pairs.
-_FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS = 5, 12
+_FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS = 5, 10
 _NEIGHBOUR_PAIRS = 30_000
 # A k-d tree is no faster than comparing all pairs beyond about this many dimensions.
 _MOST_TREE_DIMENSIONS = 8
 # A neighbour may be this much farther, relatively, than the true one. That prunes the search.
-_TREE_SLACK = 1.0
+_TREE_SLACK = 2.0
 # A pair may cost this much more, relatively, than the cheapest that either could have had. Rounds
 # then merge far more pairs, and the refinement mends the little that is lost.
 _MATCH_SLACK = 1.0

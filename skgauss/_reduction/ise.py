@@ -1,14 +1,18 @@
 """Minimising the integrated squared error, which has a closed form, by L-BFGS."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.optimize import minimize
 
-from .._algebra.components import Components
+from .._algebra.components import Components, merge_groups
 from .._algebra.dense import Dense
 from .._algebra.linalg import diagonals, log_sum, symmetrised
 from .._algebra.products import Overlaps
 from .._em.table import one_blas_thread
 from .._support.types import Array
+from .greedy import merge_exactly
+from .merging import runnalls_cost
 
 _OPTIONS = {"maxiter": 150, "ftol": 1e-10, "gtol": 1e-8}
 # No parameter moves farther than this, in its component's own standard deviations or in log
@@ -18,9 +22,15 @@ _FARTHEST_MOVE = 4.0
 _LEAST_SHARE = 1e-4
 
 
-def minimise_ise(original: Components[Dense], start: Components[Dense]) -> Components[Dense]:
-    """Descend from `start`, so that the result is never worse than it."""
-    problem = _Problem(original, start)
+def minimise_ise(original: Components[Dense], count: int) -> Components[Dense]:
+    """Descend from the better of two mergings, so that the result is never worse than Runnalls'."""
+    # Squared error is dominated by the peaks, so one merging counts dense regions for more.
+    tilted = original.log_weights + original.log_density(original.means) / 2
+    problems = [
+        _Problem(original, merge_groups(original, merge_exactly(guide, count, runnalls_cost)))
+        for guide in (original, replace(original, log_weights=tilted - log_sum(tilted)))
+    ]
+    problem = min(problems, key=_Problem.starting_loss)
     reach = _FARTHEST_MOVE / problem.units.ravel()
     # NumPy and SciPy each bring a BLAS, and their idle threads would fight over small products.
     with one_blas_thread():
@@ -47,6 +57,11 @@ class _Problem:
         # The curvature in a component's parameters is about its share of ∫ q².
         shares = np.maximum(np.exp(log_heights - log_sum(log_heights)), _LEAST_SHARE)
         self.units = np.outer(shares**-0.5, np.ones(1 + n_columns + self._lower.sum()))
+
+    def starting_loss(self) -> float:
+        """On a scale that compares across starts: −log of −loss, for a loss below 0."""
+        loss = self.loss(np.zeros(self.units.size))[0]
+        return -(np.log(-loss) + self._log_scale) if loss < 0 else np.inf
 
     def mixture(self, parameters: Array) -> tuple[Components[Dense], Array]:
         """The mixture, and the triangular factors that stretch the starting ones."""

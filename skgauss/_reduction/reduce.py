@@ -158,10 +158,12 @@ def _reduce(
         cost = runnalls_cost if method == "runnalls" else dissimilarity
         reduced = merge_groups(part, merge_exactly(standard, count, cost))
     else:
-        fitted = minimise_kl(standard, count, n_moves, rng)
-        reduced = (minimise_ise(standard, fitted) if method == "ise" else fitted).in_units(
-            centre, scales
+        fitted = (
+            minimise_ise(standard, count)
+            if method == "ise"
+            else minimise_kl(standard, count, n_moves, rng)
         )
+        reduced = fitted.in_units(centre, scales)
     return reduced.widened(columns, original.means[0], original.covariance.variances[0])
 
 

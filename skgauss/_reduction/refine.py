@@ -27,7 +27,7 @@ _MOST_POINT_NUMBERS = 2**20
 # EM stops at this gain in nats a step, or after this many steps, or this many densities in all.
 _TOL = 3e-4
 _MOST_STEPS = 18
-_MOST_DENSITIES = 6e7
+_MOST_DENSITIES = 3e7
 # A lighter group means that merging has lost next to nothing, and it could not be sampled.
 _LIGHTEST_GROUP = 1e-10
 # A move merges one of this many cheapest pairs, and splits a component this many of its
@@ -41,14 +41,14 @@ def minimise_kl(
     original: Components[Dense], count: int, n_moves: int, rng: np.random.Generator
 ) -> Components[Dense]:
     """Merge greedily and refine."""
+    rough = merge_in_rounds(original, max(count, _MOST_MERGED_EXACTLY))
+    fewer = merge_groups(original, rough) if len(original) > _MOST_MERGED_EXACTLY else original
     if len(original) > _FEW_COMPONENTS:
-        reduced, gain = _refine(original, merge_in_rounds(original, count), n_moves, rng)
-        if gain > _CLEAR_GAIN or count == 1 or 2 * count > _MOST_MERGED_EXACTLY:
+        reduced, gain = _refine(original, merge_in_rounds(fewer, count)[rough], n_moves, rng)
+        if gain > _CLEAR_GAIN or count == 1 or count >= _MOST_MERGED_EXACTLY:
             return reduced
     # Where refinement has little to add, the merging decides the result, so it is done exactly.
-    rough = merge_in_rounds(original, _MOST_MERGED_EXACTLY)
-    groups = merge_exactly(merge_groups(original, rough), count, runnalls_cost)[rough]
-    return _refine(original, groups, n_moves, rng)[0]
+    return _refine(original, merge_exactly(fewer, count, runnalls_cost)[rough], n_moves, rng)[0]
 
 
 def _refine(
