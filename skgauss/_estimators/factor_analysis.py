@@ -65,15 +65,15 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
     ----------
     distribution_ : Gaussian
         The model, in the units and with the names of X.
-    components_ : ndarray of shape (n_components_, n_features)
+    components_ : ndarray of shape (n_factors, n_features)
         The loadings in the units of X.
     mean_, noise_variance_ : ndarray of shape (n_features,)
-    loadings_ : ndarray of shape (n_features, n_components_)
+    loadings_ : ndarray of shape (n_features, n_factors)
         The loadings on the correlation scale; after an oblique rotation, the pattern.
     uniquenesses_, communalities_ : ndarray of shape (n_features,)
         The shares of each column's variance that are noise, and that the factors explain.
-    factor_correlation_ : ndarray of shape (n_components_, n_components_)
-    explained_variance_ratio_ : ndarray of shape (n_components_,)
+    factor_correlation_ : ndarray of shape (n_factors, n_factors)
+    explained_variance_ratio_ : ndarray of shape (n_factors,)
         Each factor's share of the standardised variance, largest first.
     loglike_ : list of float
         The total log-likelihood at each iteration. It never falls.
@@ -127,7 +127,6 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
         check_count("n_init", self.n_init, ["auto"])
 
     def _fit(self, training: Training, progress: Progress) -> None:
-        self._check_count(len(training.columns.varying))
         problem = Problem.of_rows(training.rows())
         self._fit_problem(problem, training.columns, training.table.names, progress)
         self.loglike_ = [value / training.weight_scale for value in self.loglike_]
@@ -149,7 +148,6 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
 
         def work(progress: Progress) -> None:
             correlation, columns, names = self._read_covariance(covariance, n_samples, reset=True)
-            self._check_count(len(correlation))
             self._fit_problem(
                 Problem.of_correlation(correlation, n_samples), columns, names, progress
             )
@@ -183,6 +181,7 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
     def _fit_problem(
         self, problem: Problem, columns: Columns, names: Names, progress: Progress
     ) -> None:
+        self._check_count(problem.n_columns)
         control = self._control(progress, _TOL_PER_COLUMN * problem.n_columns)
         count = self._choose_count(problem, control)
         fit = fit_factors(problem, count, control)

@@ -1,0 +1,46 @@
+"""Imports run one way, and reach nothing private in other libraries."""
+
+import ast
+from graphlib import TopologicalSorter
+from importlib.util import resolve_name
+from pathlib import Path
+
+import skgauss
+
+LAYERS = [
+    "_support",
+    "_algebra",
+    "_em",
+    "_reduction",
+    "_factors",
+    "_imputation",
+    "_estimators",
+    "plot",
+]
+ROOT = Path(skgauss.__file__).parent
+
+
+def imports():
+    """For each module, the full names that it imports."""
+    for path in ROOT.rglob("[!_]*.py"):
+        module = ".".join(path.relative_to(ROOT.parent).with_suffix("").parts)
+        names = set()
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom):
+                source = resolve_name(
+                    "." * node.level + (node.module or ""), module.rpartition(".")[0]
+                )
+                names |= {source, *(f"{source}.{alias.name}" for alias in node.names)}
+        yield module, names
+
+
+def test_imports_run_down_the_layers_without_cycles():
+    graph = dict(imports())
+    assert set(graph) <= set(TopologicalSorter(graph).static_order())
+    for module, names in graph.items():
+        layer = LAYERS.index(module.split(".")[1])
+        for package, *parts in (name.split(".") for name in names):
+            if package == "skgauss":
+                assert LAYERS.index(parts[0]) <= layer, (module, parts)
+            else:
+                assert not any(part.startswith("_") for part in parts), (module, package, parts)

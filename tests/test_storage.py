@@ -1,0 +1,76 @@
+"""What users store keeps opening."""
+
+import io
+import json
+import pickle
+
+import joblib
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import skgauss
+from skgauss._support.storage import FORMAT
+
+from .stored import FOLDER, answers, examples
+from .tables import ESTIMATORS, curved, hide
+
+
+@pytest.fixture(scope="module")
+def things():
+    return examples()
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("*/*.pickle")), ids=lambda path: path.stem)
+def test_stored_files_give_their_answers(path):
+    expected = json.loads(path.with_suffix(".json").read_text())
+    assert_allclose(answers(pickle.loads(path.read_bytes())), expected, rtol=1e-9, atol=1e-12)
+
+
+def test_every_public_class_has_a_file_in_the_current_format():
+    classes = {name for name in skgauss.__all__ if isinstance(getattr(skgauss, name), type)}
+    assert classes <= {path.stem for path in (FOLDER / f"format-{FORMAT}").glob("*.pickle")}
+
+
+def test_pickles_name_only_public_classes_and_numpy(things):
+    named = set()
+
+    class Recorder(pickle.Unpickler):
+        def find_class(self, module, name):
+            named.add((module, name))
+            return super().find_class(module, name)
+
+    nested = skgauss.GaussianConditioner(estimator=skgauss.MixtureReducer(2)).fit(hide(curved()))
+    for thing in [*things.values(), nested.set_output(transform="pandas")]:
+        Recorder(io.BytesIO(pickle.dumps(thing))).load()
+    others = {pair for pair in named if pair[0].split(".")[0] != "numpy"}
+    assert others <= {("skgauss", name) for name in skgauss.__all__}
+
+
+def test_joblib_round_trip_with_memory_mapping(things, tmp_path):
+    for name, thing in things.items():
+        joblib.dump(thing, tmp_path / name)
+        assert_allclose(answers(joblib.load(tmp_path / name, mmap_mode="r")), answers(thing))
+
+
+def test_a_newer_format_is_refused(things):
+    for thing in things.values():
+        state = thing.__getstate__() | {"skgauss_format": FORMAT + 1}
+        with pytest.raises(ValueError, match="Upgrade skgauss"):
+            object.__new__(type(thing)).__setstate__(state)
+
+
+def test_a_stored_sampler_continues_its_stream():
+    X = hide(curved())
+    model = skgauss.GaussianConditioner(sample_posterior=True).fit(X)
+    first, twin = model.transform(X), pickle.loads(pickle.dumps(model))
+    second = twin.transform(X)
+    assert_array_equal(second, model.transform(X))
+    assert (second != first)[np.isnan(X)].all()
+
+
+@pytest.mark.parametrize("make", ESTIMATORS)
+@pytest.mark.filterwarnings("ignore:Heywood")
+def test_a_fitted_estimator_holds_no_rows(make):
+    small, large = (len(pickle.dumps(make().fit(hide(curved(n))))) for n in (600, 6000))
+    assert large < small + 1000
