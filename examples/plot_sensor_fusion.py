@@ -13,7 +13,7 @@ from skgauss import Mixture, kl_divergence, plot, reduce_mixture
 
 readings = [11.2, 9.6, 11.9, 10.4, 12.3, 10.9, 9.9, 11.5, 10.1, 11.0, 12.0, 10.6]
 names = ["range (m)"]
-likelihoods = [Mixture([0.51, 0.49], [reading, reading - 3], [2.0, 2.0]) for reading in readings]
+likelihoods = [Mixture([0.52, 0.48], [reading, reading - 3], [0.8, 0.8]) for reading in readings]
 
 
 def fuse(method=None):
@@ -21,7 +21,7 @@ def fuse(method=None):
     for likelihood in likelihoods:
         posterior = posterior * likelihood
         if method:
-            posterior = reduce_mixture(posterior, 4, method)
+            posterior = reduce_mixture(posterior, 2, method)
     return posterior
 
 

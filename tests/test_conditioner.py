@@ -147,6 +147,11 @@ def test_bounds_hold_for_fills_intervals_and_draws(bounds):
         assert_array_equal(result[~np.isnan(new)], new[~np.isnan(new)])
 
 
+def test_labelled_bounds_are_matched_by_name():
+    X = pd.DataFrame(two_factors(), columns=list("abcdef"))
+    assert_array_equal(GaussianConditioner(min_value=X.min()[::-1]).fit(X).min_value_, X.min())
+
+
 def test_binary_columns_get_probabilities_and_binary_draws():
     X = two_factors(1000)
     X[:, 0] = X[:, 0] > 0.5

@@ -63,6 +63,7 @@ def test_names_align_frames_and_operands():
     X = pd.DataFrame(g.sample(5, 0), columns=g.names)
     turned = g.marginal(["c", "a", "b"])
     assert_allclose(turned.logpdf(X), g.logpdf(X.to_numpy()))
+    assert turned.logpdf(X.iloc[0]) == pytest.approx(g.logpdf(X.to_numpy()[0]))
     assert_allclose((g * turned).covariance, g.covariance / 2)
     assert_allclose((g / turned).precision, 0, atol=1e-10)
     with pytest.raises(ValueError, match="names differ"):

@@ -174,5 +174,8 @@ def points(X: TableLike, names: Names, n_columns: int) -> tuple[Array, bool]:
         rows = rows.reshape((1, -1) if is_single else (-1, 1))
     if rows.ndim > 2:
         raise ValueError(f"X must be a point or a table of rows; got shape {rows.shape}.")
-    order = alignment(names, n_columns, names and column_names(X), rows.shape[1])
+    # In one dimension, a series is a list of points and its labels are those of rows.
+    is_labelled = names is not None and (n_columns > 1 or hasattr(X, "columns"))
+    given_names = column_names(X) if is_labelled else None
+    order = alignment(names, n_columns, given_names, rows.shape[1])
     return as_float64(rows if order is None else rows[:, order], names), is_single

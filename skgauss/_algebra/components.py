@@ -17,6 +17,7 @@ from .linalg import log_sum, normalise, outer, symmetrised
 Kind = TypeVar("Kind", bound=Covariance, covariant=True)
 Given = TypeVar("Given", bound=Covariance)
 
+# Up to this many cells are one block, whatever their shape.
 _FEW_CELLS = 2**14
 
 

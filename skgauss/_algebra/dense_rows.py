@@ -15,6 +15,7 @@ from .blocks import Block, Slots
 from .covariance import Conditioned
 from .linalg import LOG_2PI, diagonals, factorise, outer, row_sums, triangle
 
+# Rows of up to this many columns are transposed, so that inner loops run over rows.
 _SHORT_ROW = 12
 
 

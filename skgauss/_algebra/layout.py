@@ -19,6 +19,7 @@ _FEWEST_ROWS = 32
 # column of the matrices that its rows factor.
 _BLOCK_OVERHEAD = 150_000
 _COLUMN_OVERHEAD = 50_000
+# The most that a large chunk coarsens its blocks. Beyond it they would fall out of cache.
 _COARSEST = 4
 
 

@@ -106,6 +106,9 @@ def _operands(p: Density, q: Density) -> tuple[Components[Covariance], Component
 
 def _log_overlaps(p: Density, q: Density) -> tuple[float, float, float]:
     ours, theirs = _operands(p, q)
+    # The measures are symmetric. The larger goes first, so that one too large is refused at once.
+    if len(ours) < len(theirs):
+        ours, theirs = theirs, ours
     return log_overlap(ours, ours), log_overlap(ours, theirs), log_overlap(theirs, theirs)
 
 

@@ -23,6 +23,7 @@ ROUGH_TOL = 1e-2
 # Past this gain a step, fills and held-out likelihood no longer improve.
 MIXTURE_TOL = 1e-3
 _STEPS_BEFORE_PRIOR = 3
+# A sample below this share of the table is worth climbing on before the whole.
 _SMALL_SHARE = 0.3
 
 

@@ -16,7 +16,7 @@ VARIANCE_FLOOR = 1e-9
 # the partial correlations, which is where a component's regressions overfit.
 _RESIDUAL_SHARE = 0.25
 # A regression has a coefficient a column, so the prior is worth this many rows for each.
-_ROWS_PER_COLUMN = 0.7
+_ROWS_PER_COLUMN = 1.0
 # A component's own variances count in its target once it has more than about this many rows.
 _ROWS_FOR_VARIANCES = 5
 # Directions in which the pooled covariance is thinner than this are relations between columns,

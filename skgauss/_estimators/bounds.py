@@ -4,16 +4,17 @@ from typing import Any
 
 import numpy as np
 
+from .._algebra.checks import alignment
 from .._em.columns import Columns
-from .._support.cells import as_numbers, describe_columns
+from .._support.cells import as_numbers, column_names, describe_columns
 from .._support.types import Array, Names
 
 
 def user_bounds(
     min_value: Any, max_value: Any, columns: Columns, names: Names
 ) -> tuple[Array, Array]:
-    lower = _one_side("min_value", min_value, columns.minima, -np.inf)
-    upper = _one_side("max_value", max_value, columns.maxima, np.inf)
+    lower = _one_side("min_value", min_value, columns.minima, -np.inf, names)
+    upper = _one_side("max_value", max_value, columns.maxima, np.inf, names)
     # The observed range of a constant column is a point, but equal limits given by hand are a slip.
     is_observed = isinstance(min_value, str) or isinstance(max_value, str)
     crossed = np.flatnonzero(lower > upper if is_observed else lower >= upper)
@@ -34,7 +35,7 @@ def narrowed(
     )
 
 
-def _one_side(name: str, value: Any, observed: Array, unbounded: float) -> Array:
+def _one_side(name: str, value: Any, observed: Array, unbounded: float, names: Names) -> Array:
     if isinstance(value, str):
         if value != "observed":
             raise ValueError(
@@ -47,4 +48,7 @@ def _one_side(name: str, value: Any, observed: Array, unbounded: float) -> Array
         raise ValueError(
             f"{name} must be a number or have shape {observed.shape}; got {bounds.shape}."
         )
+    # A series such as X.min() is matched to the columns by its labels.
+    order = alignment(names, len(observed), column_names(value), len(observed))
+    bounds = bounds if order is None else bounds[order]
     return np.where(np.isnan(bounds), unbounded, bounds) + np.zeros(len(observed))

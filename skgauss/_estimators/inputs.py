@@ -16,6 +16,8 @@ from .._support.types import Array, Names, TableLike
 
 # A singular correlation matrix may have eigenvalues this far below 0.
 _ROUND_OFF = 1e-7
+# A weight below this share of the largest counts as 0: its products would underflow.
+_NEGLIGIBLE_WEIGHT = 1e-100
 
 
 def is_dask_array(X: TableLike) -> bool:
@@ -82,7 +84,7 @@ def read_weights(sample_weight: Any, cells: Any) -> Any:
         raise ValueError(f"sample_weight must not be negative; got {weights.min():g}.")
     if not weights.any():
         raise ValueError("sample_weight is all zero; at least one weight must be positive.")
-    return weights
+    return np.where(weights < _NEGLIGIBLE_WEIGHT * weights.max(), 0, weights)
 
 
 def read_covariance(cells: Array, n_samples: int) -> tuple[Array, Columns]:

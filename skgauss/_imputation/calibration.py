@@ -16,6 +16,8 @@ _HIDDEN_SHARE = 0.2
 _COVERAGE = 0.9
 # Coverage may be off by this many standard errors before the covariances are scaled.
 _TOLERATED_ERRORS = 1.5
+# Covering a little too much costs only width.
+_HARMLESS_EXCESS = 0.015
 # The scales tried, in order.
 _NARROWER = (1.0, 0.8, 0.6, 0.45)
 _WIDER = (1.0, 1.25, 1.6, 2.0)
@@ -49,5 +51,5 @@ def covariance_scale(
         return float(np.mean(np.abs(levels - 0.5) < _COVERAGE / 2)) - _COVERAGE
 
     if excess(1.0) > 0:
-        return next((s for s in _NARROWER if excess(s) < slack), _NARROWER[-1])
+        return next((s for s in _NARROWER if excess(s) < slack + _HARMLESS_EXCESS), _NARROWER[-1])
     return next((s for s in _WIDER if excess(s) > -slack), _WIDER[-1])

@@ -26,12 +26,14 @@ _MEMBER_SIZES = (1, 4, 8, 16, 32)
 _FEWEST_ROWS_PER_CLUSTER = 3
 # A member is left out where its covariances would hold more numbers than this.
 _MOST_MEMBER_NUMBERS = 2**19
+# The share by which the covariance of a cluster with almost no rows is widened.
+_SMALL_CLUSTER_WIDENING = 0.4
 # Each member appears at both of these multiples of its covariances, which gives it heavy tails.
 _WIDTHS = np.array([0.85, 2.5])
 # Likelihood alone favours members that cling to discrete values, and those impute worse. So the
 # weights get a prior that is even across members, worth this share of the held-out rows.
 _PRIOR_STRENGTH = 0.4
-_PRIOR_SHARE_BY_WIDTH = np.array([0.8, 0.2])
+_PRIOR_SHARE_BY_WIDTH = np.array([0.75, 0.25])
 # The ensemble replaces one Gaussian when it gains this many nats in all on the held-out rows.
 # On Gaussian data it loses.
 _CONVINCING_GAIN = 2.0
@@ -71,6 +73,11 @@ def fit_ensemble(
 def _maximise(moments: Moments, members: list[slice], shrinkage: float | None) -> Components[Dense]:
     """The M-step of every member. Each member's weights sum to 1."""
     matrices = np.concatenate([shrunk_covariances(moments[part], shrinkage) for part in members])
+    # New rows lie farther from a cluster than the few that it was fitted to.
+    n_columns = matrices.shape[-1]
+    matrices *= (1 + _SMALL_CLUSTER_WIDENING * n_columns / (moments.counts + n_columns))[
+        :, None, None
+    ]
     return Components(np.log(moments.counts / moments.counts[0]), moments.means, Dense(matrices))
 
 

@@ -27,8 +27,11 @@ def describe_columns(columns: Iterable[int], names: Sequence[Any] | None) -> str
 
 
 def column_names(X: TableLike) -> Names:
-    """A frame's column names, where all are text."""
-    names = tuple(getattr(X, "column_names", getattr(X, "columns", ())))
+    """A frame's column names, or the labels of one of its rows, where all are text."""
+    if nw.dependencies.is_pandas_series(X):
+        names = tuple(X.index)
+    else:
+        names = tuple(getattr(X, "column_names", getattr(X, "columns", ())))
     return names if names and all(isinstance(name, str) for name in names) else None
 
 
