@@ -72,6 +72,21 @@ def test_rare_values_do_not_create_false_relations():
     assert error(GaussianConditioner(1), X, 0.5) < error(SimpleImputer(), X, 0.5)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_sparse_columns_do_not_create_false_relations(seed):
+    X = factor_table(330, 20, 2, seed)
+    everywhere, one_column = hide(X[:30], 0.85), X[:30].copy()
+    one_column[5:, 0] = np.nan
+    new = hide(X[30:], 0.3)
+    for train in (everywhere, one_column):
+        train = train[:, kept := (~np.isnan(train)).any(axis=0)]
+        errors = [
+            rmse(model.fit(train).transform(new[:, kept]), X[30:, kept], new[:, kept])
+            for model in (GaussianConditioner(), SimpleImputer())
+        ]
+        assert errors[0] < 1.1 * errors[1]
+
+
 def test_everything_follows_from_the_distribution():
     X = hide(curved(), 0.3)
     model = GaussianConditioner().fit(X)

@@ -1,6 +1,6 @@
 """EM for Gaussians and mixtures with dense covariances."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -12,7 +12,7 @@ from .._algebra.dense import Dense
 from .._algebra.linalg import normalise, outer
 from .._support.types import Array
 from .loop import Control, Run, iterate
-from .priors import Prior
+from .priors import Prior, floored
 from .rows import Rows, Sums
 
 # The share of the rows' weight that a component keeps when no row chooses it.
@@ -102,4 +102,8 @@ def fit_dense(
         return objective, pack(moments.counts, moments.means, matrices)
 
     run = iterate(step, pack(start.weights, start.means, start.covariance.matrices), control)
-    return unpack(run.update), run
+    fitted = unpack(run.update)
+    if run.update is run.parameters:
+        # The last move was an extrapolation, which may have gone below the variance floor.
+        fitted = replace(fitted, covariance=Dense(floored(fitted.covariance.matrices)))
+    return fitted, run

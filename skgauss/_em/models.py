@@ -12,7 +12,7 @@ from .clusters import Completed
 from .columns import Columns
 from .loop import Control, Run
 from .mixture import Moments, expect, fit_dense
-from .priors import Prior, ResidualPrior, TargetPrior
+from .priors import ResidualPrior, TargetPrior
 from .rows import Rows, Sample
 
 # Rows on which starts and choices between models are made: enough to see any cluster of 0.1%.
@@ -58,12 +58,14 @@ def fit_gaussian(
     """One Gaussian. A `shrinkage` of None is found from the data."""
     require_dense_room(1, rows.n_columns)
     identity = np.eye(rows.n_columns)[None]
-    prior: Prior
-    if shrinkage is None:
-        prior = ResidualPrior.of(rows)
-    else:
-        prior = TargetPrior.by_share(shrinkage, np.array([rows.weight]), rows.weight * identity)
-    return fit_dense(rows, single(np.zeros(rows.n_columns), Dense(identity)), prior, control)
+    start = single(np.zeros(rows.n_columns), Dense(identity))
+    if shrinkage is not None:
+        target = TargetPrior.by_share(shrinkage, np.array([rows.weight]), rows.weight * identity)
+        return fit_dense(rows, start, target, control)
+    prior = ResidualPrior.of(rows)
+    gaussian, run = fit_dense(rows, start, prior, control)
+    # Ridges are there to weaken correlations, not to widen the columns.
+    return replace(gaussian, covariance=gaussian.covariance.scaled(prior.inflation**-0.5)), run
 
 
 def mixture_prior(moments: Moments, shrinkage: float | None) -> TargetPrior:

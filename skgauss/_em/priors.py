@@ -22,6 +22,10 @@ _ROWS_FOR_VARIANCES = 5
 # Directions in which the pooled covariance is thinner than this are relations between columns,
 # such as a total and its parts.
 _RELATION_VARIANCE = 0.01
+# A column with about this many cells more than there are columns is still short of them.
+_SPARE_CELLS = 10
+# The most that is added to the variance of a column that is short of cells.
+_MOST_SCARCITY = 2.0
 
 
 class Prior(Protocol):
@@ -77,17 +81,20 @@ class ResidualPrior:
 
     strengths: Array  # (p,), in rows
     ridges: Array  # (p,), sums of squares that are added whatever the residual
+    inflation: Array  # (p,), what the ridges multiply the variances by
 
     @classmethod
     def of(cls, rows: Rows) -> "ResidualPrior":
-        n_columns = rows.n_columns
+        counts, n_columns = np.maximum(rows.counts, 1), rows.n_columns
         strengths = n_columns * rows.counts / (rows.counts + 2 * n_columns)
-        # Where one cell carries most of a column's variance, EM can explain it exactly by what it
-        # puts in that row's holes. Such a relation rests on one row, and must not be trusted.
-        counts = np.maximum(rows.counts, 1)
-        # Up to 2 log n is what the largest of n normal values carries by chance.
-        carried = np.clip((rows.peaks**2 - 2 * np.log(counts)) / counts, 0, 1)
-        return cls(strengths, strengths * rows.missing_share * carried**2)
+        # A column with few cells can be explained exactly by chance, the more so the more holes EM
+        # may fill to suit it. The ridge against that fades fast, so that true relations survive.
+        holes = 1 - rows.counts / rows.weight
+        shortage = np.minimum(holes**4 * ((n_columns + _SPARE_CELLS) / counts) ** 2, 1)
+        scarcity = _MOST_SCARCITY * shortage
+        ridges = strengths * lone_cell_variances(rows) + counts * scarcity
+        # The variance of a column with only a handful of cells is left wide, as it is uncertain.
+        return cls(strengths, ridges, 1 + scarcity * counts / (counts + _SPARE_CELLS))
 
     def penalty(self, current: Dense) -> float:
         precisions = current.precisions[0].diagonal()
@@ -96,6 +103,17 @@ class ResidualPrior:
     def covariances(self, counts: Array, scatters: Array, current: Dense) -> Array:
         added = self.strengths / current.precisions[0].diagonal() + self.ridges
         return floored((scatters + np.diag(added)) / counts[0])
+
+
+def lone_cell_variances(rows: Rows) -> Array:
+    """The least residual variance to believe, for a column that one cell dominates.
+
+    EM can explain such a cell exactly by what it puts in that row's holes.
+    """
+    counts = np.maximum(rows.counts, 1)
+    # Up to 2 log n is what the largest of n normal values carries by chance.
+    carried = np.clip((rows.peaks**2 - 2 * np.log(counts)) / counts, 0, 1)
+    return rows.missing_share * carried**2
 
 
 def keeping_relations(changes: Array, covariance: Array) -> Array:

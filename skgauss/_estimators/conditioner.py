@@ -89,7 +89,7 @@ class GaussianConditioner(OneToOneFeatureMixin, GaussianEstimator):
     --------
     >>> import numpy as np
     >>> from skgauss import GaussianConditioner
-    >>> X = [[1, 3], [2, 6], [3, 9], [4, 12], [5, np.nan]]
+    >>> X = [[1, 3], [2, 6], [3, 9], [4, 12]]
     >>> GaussianConditioner().fit(X).transform([[10, np.nan]]).round(3)
     array([[10., 30.]])
     """

@@ -21,7 +21,7 @@ from .steps import complete_step, observed_step
 
 # EM iterations before Newton's method takes over. Where a Newton step is cheap, EM only steers
 # toward a good basin; elsewhere Newton is kept for when EM crawls.
-_STEERING_STEPS = 3
+_STEERING_STEPS = 2
 _PATIENT_STEPS = 40
 # An M-step takes about as long as its E-step: one Newton step for every so many rows a column.
 _ROWS_PER_NEWTON_STEP = 10

@@ -16,7 +16,9 @@ from .model import NOISE_FLOOR
 # A step may shrink a noise variance to this share of itself, and no further. A direct leap to the
 # floor often lands in a worse local optimum.
 _GREATEST_FALL = 0.1
-_MOST_HALVINGS = 12
+# A step that does not climb is cut to a third, up to this many times.
+_MOST_CUTS = 12
+_FINISHING_MARGIN = 100
 # The least curvature allowed in any direction, relative to the curvatures along the axes.
 _LEAST_CURVATURE = 1e-4
 # Numbers in the largest array that the Hessian is built from.
@@ -74,13 +76,15 @@ def fit_noise(
             lowest = np.maximum(NOISE_FLOOR / current.noise, _GREATEST_FALL) - 1
             change = _bounded_step(gradient, hessian, lowest)
             is_finished = True
-            for _halving in range(_MOST_HALVINGS):
+            for n_cuts in range(_MOST_CUTS):
                 if abs(gradient @ change) < control.tol and np.abs(change).max() < 0.5:
                     break
                 trial = np.clip(current.noise * (1 + change), NOISE_FLOOR, variances + NOISE_FLOOR)
                 profile = Profile(covariance, n_factors, trial)
                 if profile.objective > current.objective:
-                    best, is_finished = profile, False
+                    # Convergence is quadratic, so a step after one this short would gain nothing.
+                    is_short = np.abs(change).max() ** 4 < control.tol / _FINISHING_MARGIN
+                    best, is_finished = profile, bool(is_short and not n_cuts)
                     break
                 change /= 3
         return current.objective, best.noise

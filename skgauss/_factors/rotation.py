@@ -8,7 +8,8 @@ from .._support.types import Array
 
 _MOST_STEPS = 2000
 # A rotation has converged when its matrix, or its projected gradient, changes by less than this.
-_TOL = 1e-7
+_TOL = 1e-6
+_UNDAMPED_STEPS = 30
 _PROMAX_POWER = 4
 _MOST_HALVINGS = 30
 # A factor whose sum of squared loadings is below this is absent, and is not rotated.
@@ -49,11 +50,12 @@ def _orthomax(loadings: Array, gamma: float) -> tuple[Array, Array]:
     unit = loadings / np.where(lengths > 0, lengths, 1)
     n_rows = np.count_nonzero(lengths)
     turn = np.eye(loadings.shape[1])
-    for _ in range(_MOST_STEPS):
+    for count in range(_MOST_STEPS):
         turned = unit @ turn
         squares = turned * turned
-        # The added multiple of `turned` is constant in the criterion, and stops steps from cycling.
-        pull = turned * (squares + gamma * (0.5 - squares.sum(axis=0) / n_rows))
+        # A multiple of `turned` does not change the criterion. It slows steps, but stops a cycle.
+        damping = 0.5 if count >= _UNDAMPED_STEPS else 0.0
+        pull = turned * (squares + gamma * (damping - squares.sum(axis=0) / n_rows))
         left, _, right = np.linalg.svd(unit.T @ pull)
         previous, turn = turn, left @ right
         if np.abs(turn - previous).max() < _TOL:

@@ -4,20 +4,24 @@ from dataclasses import replace
 
 import numpy as np
 
+from .._algebra.components import Components, Posterior
+from .._algebra.covariance import Covariance
 from .._em.columns import Columns
 from .._em.loop import Control
 from .._em.models import ROUGH_TOL, Fit, draw_sample, fit_gaussian
-from .._em.priors import ResidualPrior
+from .._em.priors import lone_cell_variances
 from .._em.rows import Rows, Sample
 from .._em.table import Table
 from .._factors.fit import fit_factors
 from .._factors.number import for_prediction
 from .._factors.problem import Problem
+from .._support.types import Array
+from .cells import per_cell
 from .ensemble import fit_ensemble
 
 # Past this many columns a dense covariance is too slow, however many rows there are.
 _MOST_DENSE_COLUMNS = 1000
-# From this many columns, and below this many rows a column, held-out rows choose the structure.
+# From this many columns, and below this many observed rows a column, held-out rows choose the structure.
 _FEWEST_LOW_RANK_COLUMNS = 30
 _AMPLE_ROWS_PER_COLUMN = 5
 # With more columns than this and fewer rows than columns, a dense model is not worth trying.
@@ -35,7 +39,9 @@ def fit_automatic(
     if size > _MOST_DENSE_COLUMNS or size > max(rows.weight, _WIDE_COLUMNS):
         return _fit_low_rank(rows, control)
     sample = draw_sample(rows, rng)
-    is_short = size >= _FEWEST_LOW_RANK_COLUMNS and rows.weight < _AMPLE_ROWS_PER_COLUMN * size
+    is_short = (
+        size >= _FEWEST_LOW_RANK_COLUMNS and rows.counts.mean() < _AMPLE_ROWS_PER_COLUMN * size
+    )
     if is_short and _prefers_low_rank(sample, shrinkage, control.loosened(ROUGH_TOL)):
         return _fit_low_rank(rows, control)
     gaussian, run = fit_gaussian(rows, shrinkage, control)
@@ -47,9 +53,11 @@ def _fit_low_rank(rows: Rows, control: Control) -> Fit:
     rank = for_prediction(problem, control)
     fit = fit_factors(problem, rank, control)
     # Each column is a regression on the factors. Its residuals understate the noise, and its
-    # errors on new rows exceed it. A trace of variance keeps any from vanishing.
+    # errors on new rows exceed it. Traces keep it from vanishing where holes allow an exact fit.
     counts = rows.counts
-    traces = 1 / counts + ResidualPrior.of(rows).ridges
+    traces = (
+        1 / counts + counts * lone_cell_variances(rows) / 2 + rows.missing_share**2 * (rank + 1)
+    )
     noise = (counts * fit.model.noise + traces) / np.maximum(counts - rank - 1, 1)
     noise = np.minimum(noise * (1 + (rank + 1) / counts), np.maximum(fit.model.noise, 1))
     return Fit(replace(fit.model, noise=noise).gaussian(), len(fit.objectives), fit.converged)
@@ -68,4 +76,17 @@ def _prefers_low_rank(sample: Sample, shrinkage: float | None, control: Control)
     # A few outlying rows can decide the mean, so the lead must stand clear of its noise.
     shares = held_out.weights / held_out.weights.sum()
     lead = shares @ (low_rank - dense)
-    return bool(lead > np.sqrt(shares**2 @ (low_rank - dense - lead) ** 2))
+    if lead <= np.sqrt(shares**2 @ (low_rank - dense - lead) ** 2):
+        return False
+    # With heavy tails the likelier model can still fill worse, so it must also win at that.
+    odd = np.arange(X.shape[1]) % 2 == 1
+    low_rank, dense = (
+        sum(shares @ _squared_errors(model, X, half) for half in (odd, ~odd)) for model in models
+    )
+    return bool(low_rank < dense)
+
+
+def _squared_errors(model: Components[Covariance], X: Array, columns: Array) -> Array:
+    """Each row's total, when some of its columns are filled from the rest."""
+    fills = per_cell(model, np.where(columns, np.nan, X), Posterior.mean)
+    return np.nansum((fills - X)[:, columns] ** 2, axis=1)
