@@ -4,7 +4,8 @@ Fusing ambiguous sensor readings
 
 A sonar hears a target either directly or by an echo that adds 3 m, and cannot tell which. Each
 reading is a likelihood with two components, so the exact posterior doubles with every one.
-Reducing after each step keeps it small. Merging keeps both explanations; pruning loses one.
+Reducing after each step keeps it small. Merging stays close to the exact posterior.
+Pruning throws evidence away, and ends up far too sure.
 """
 
 import matplotlib.pyplot as plt

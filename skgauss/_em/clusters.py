@@ -10,7 +10,8 @@ from .._algebra.dense import Dense
 from .._algebra.linalg import normalise
 from .._support.types import Array
 from .mixture import Moments, expect
-from .rows import Rows, Sample, add
+from .rows import Rows, add
+from .sample import Sample
 
 # Assignments are soft, on this share of the mean squared distance to a centre. They therefore
 # overlap, which steadies small clusters, and no tie is left for round-off to break.
@@ -18,6 +19,10 @@ _SOFTNESS = 0.2
 # Keeps assignments defined when every row sits on a centre.
 _NARROWEST = 1e-6
 _LLOYD_STEPS = 3
+# Lloyd's steps use as many rows as keep their distances to this number.
+_MOST_DISTANCES = 2**19
+# A centre with a smaller share of the rows stays where it is.
+_UNCLAIMED = 1e-100
 # Candidates for a seed that lower the spread within this share of each other are tied.
 _TIE = 1e-4
 # Each seed is the best of this many candidates, judged on this many rows.
@@ -70,21 +75,22 @@ class Completed:
         """The moments of one clustering from each set of seeds, and where each lies in them."""
         X, weights = self.sample.X, self.sample.weights
         members = [slice(*ends) for ends in pairwise(accumulate(map(len, seeds), initial=0))]
-        mean_norm = weights @ np.vecdot(X, X) / weights.sum()
         means = X[np.concatenate(seeds)]
-        widths = np.empty(len(means))
+        part = self.sample.take(slice(max(_MOST_DISTANCES // len(means), _SEEDING_ROWS)))
+        points, masses = part.X, part.weights / part.weights.sum()
+        mean_norm = masses @ np.vecdot(points, points)
+        widths, closeness = np.empty(len(means)), np.empty((len(means), len(points)))
         for _ in range(_LLOYD_STEPS):
-            closeness = 2 * means @ X.T
+            np.matmul(2 * means, points.T, out=closeness)
             closeness -= np.vecdot(means, means)[:, None]
             for member in members:
                 shares = closeness[member]
-                spread = mean_norm - shares.max(axis=0) @ weights / weights.sum()
+                spread = mean_norm - shares.max(axis=0) @ masses
                 widths[member] = width = _SOFTNESS * spread + _NARROWEST
                 shares *= 1 / width
-                normalise(shares)
-            closeness *= weights
+                normalise(shares, masses)
             counts = closeness.sum(axis=1, keepdims=True)
-            means = np.divide(closeness @ X, counts, out=means, where=counts > 0)
+            means = np.divide(closeness @ points, counts, out=means, where=counts > _UNCLAIMED)
         # The last assignment is an E-step, under round kernels of equal weight.
         spheres = Dense(widths[:, None, None] / 2 * np.eye(X.shape[1]))
         kernels = Components(np.zeros(len(means)), means, spheres)

@@ -11,12 +11,16 @@ from .._support.types import Array
 # LinAlgError on parameters that are not a model, which an extrapolation may produce.
 Step = Callable[[Array], tuple[float, Array]]
 
-# Past updates that an extrapolation draws on.
-_MEMORY = 8
+# Past updates that an extrapolation draws on: fewer where they would hold more numbers than this.
+_LEAST_MEMORY, _MOST_MEMORY = 1, 8
+_MOST_REMEMBERED_NUMBERS = 2**21
 # Ridge on the extrapolation's least squares, which keeps it from amplifying round-off.
 _RIDGE = 1e-8
 # While coasting, an update is pushed on by these shares of its own step and of the last change.
 _OVERSHOOT, _MOMENTUM = 0.5, 0.8
+# An update that moves no parameter this far is a fixed point, and needs no pass to confirm it.
+_STILL = 1e-11
+# Iterations on momentum after a failed extrapolation.
 _COASTING_STEPS = 8
 
 
@@ -72,9 +76,11 @@ def iterate(step: Step, start: Array, control: Control, accelerate: bool = True)
         was_rejected = candidate is update and history.has_past
         parameters, objective, update = candidate, value, next_update
         objectives.append(objective)
+        residual = update - parameters
         if accelerate:
-            history.record(update, update - parameters, was_rejected)
-        converged = control.report() or small_gains == control.patience
+            history.record(update, residual, was_rejected)
+        is_still = np.abs(residual).max() < _STILL
+        converged = control.report() or small_gains == control.patience or bool(is_still)
     return Run(parameters, update, objectives, converged)
 
 
@@ -83,9 +89,10 @@ class _History:
 
     def __init__(self, update: Array, residual: Array) -> None:
         self._update, self._residual = update, residual
-        self._update_changes = np.empty((_MEMORY, len(update)))
+        memory = min(max(_MOST_REMEMBERED_NUMBERS // len(update), _LEAST_MEMORY), _MOST_MEMORY)
+        self._update_changes = np.empty((memory, len(update)))
         self._residual_changes = np.empty_like(self._update_changes)
-        self._products = np.zeros((_MEMORY, _MEMORY))
+        self._products = np.zeros((memory, memory))
         self._count = self._coasting_steps = 0
 
     @property
@@ -104,7 +111,7 @@ class _History:
         change = residual - self._residual
         size = np.sqrt(change @ change)
         if size > 0:
-            slot = self._count % _MEMORY
+            slot = self._count % len(self._products)
             self._count += 1
             self._update_changes[slot] = self._momentum / size
             self._residual_changes[slot] = change / size

@@ -13,11 +13,9 @@ from .columns import Columns
 from .loop import Control, Run
 from .mixture import Moments, expect, fit_dense
 from .priors import ResidualPrior, TargetPrior
-from .rows import Rows, Sample
+from .rows import Rows
+from .sample import Sample
 
-# Rows on which starts and choices between models are made: enough to see any cluster of 0.1%.
-_SAMPLE_ROWS = 8192
-_SAMPLE_ROWS_PER_COMPONENT = 8
 # A model that only completes rows for clustering needs no more precision than this, in nats a row.
 ROUGH_TOL = 1e-2
 # Past this gain a step, fills and held-out likelihood no longer improve.
@@ -46,10 +44,6 @@ class Fit:
 
     def restored(self, columns: Columns) -> "Fit":
         return replace(self, components=columns.restore(self.components))
-
-
-def draw_sample(rows: Rows, rng: np.random.Generator, n_components: int = 1) -> Sample:
-    return rows.sample(max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_COMPONENT * n_components), rng)
 
 
 def fit_gaussian(
@@ -93,7 +87,7 @@ def fit_mixture(
     require_dense_room(n_components, rows.n_columns)
     # A mixture's likelihood creeps up for as long as it overfits, so one small gain is enough.
     control = replace(control, patience=1)
-    sample = draw_sample(rows, rng, n_components)
+    sample = Sample.of(rows, rng, n_components)
     few = sample.rows(rows.table.n_jobs)
     if few.is_complete:
         completed = Completed(sample, np.zeros((1, 1)))

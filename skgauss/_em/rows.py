@@ -20,9 +20,6 @@ Sums = tuple[Array, ...]
 
 # A table's blocks are kept between passes where they hold no more numbers than this.
 _MOST_KEPT_NUMBERS = 2**22
-# Row keys wrap around this many times a standard deviation: enough to mix the rows, and few
-# enough that round-off in the table does not move them.
-_KEY_FREQUENCY = 3.0
 
 
 def add(total: Sums, part: Sums) -> Sums:
@@ -104,50 +101,11 @@ class Rows:
         numbers = self.n_rows * ((1 if self.is_complete else 4) * self.n_columns + order**2)
         return len(self.table.slices()) == 1 or numbers <= _MOST_KEPT_NUMBERS
 
-    def sample(self, size: int, rng: np.random.Generator) -> "Sample":
-        """Up to `size` distinct rows, the same whatever the rows' order, repetition or units."""
-        codes = _KEY_FREQUENCY * rng.standard_normal((2, self.n_columns))
-        on_chunk = partial(_sample_chunk, self.standardise, codes, size)
-        return self.table.reduce(on_chunk, partial(Sample.joined, size=size))
 
-
-@dataclass(frozen=True)
-class Sample:
-    """Distinct rows with their total weights, sorted by keys that are uniform on [0, 1).
-
-    A key depends on its row's cells alone. Random choices made from keys therefore treat a weight
-    of 3 and three copies alike.
-    """
-
-    X: Array
-    weights: Array
-    keys: Array
-
-    def take(self, index: Array | slice) -> "Sample":
-        return Sample(self.X[index], self.weights[index], self.keys[index])
-
-    def lowest(self, size: int) -> "Sample":
-        keys, first, copies = np.unique(self.keys, return_index=True, return_inverse=True)
-        return Sample(self.X[first[:size]], np.bincount(copies, self.weights)[:size], keys[:size])
-
-    def joined(self, other: "Sample", size: int) -> "Sample":
-        if len(self.keys) == size:
-            other = other.take(other.keys <= self.keys[-1])
-        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
-        return Sample(*map(np.concatenate, pairs)).lowest(size)
-
-    def split(self) -> tuple["Sample", "Sample"]:
-        """Three quarters of the rows to fit a model on, and a quarter to judge it on."""
-        cut = len(self.keys) - len(self.keys) // 4
-        return self.take(slice(cut)), self.take(slice(cut, None))
-
-    def rows(self, n_jobs: int | None = None) -> Rows:
-        return Rows.in_memory(self.X, self.weights, n_jobs)
-
-
-def _standard_rows(
+def standard_rows(
     standardise: Callable[[Array], Array], X: Array, weights: Array
 ) -> tuple[Array, Array]:
+    """A chunk in standard units, without its empty rows."""
     standard = standardise(X)
     # Only a row whose first cell is missing can be empty.
     suspects = np.flatnonzero(np.isnan(X[:, 0]))
@@ -160,7 +118,7 @@ def _standard_rows(
 def _blocks(
     standardise: Callable[[Array], Array], layout: Layout, X: Array, weights: Array
 ) -> Iterable[Block]:
-    return layout.split(*_standard_rows(standardise, X, weights))
+    return layout.split(*standard_rows(standardise, X, weights))
 
 
 def _total(parts: Iterable[Sums]) -> Sums:
@@ -189,12 +147,3 @@ def _chunk_products(standardise: Callable[[Array], Array], X: Array, weights: Ar
         standard = zero_filled(standard)
         products = np.dot(standard.T, standard)
     return products
-
-
-def _sample_chunk(
-    standardise: Callable[[Array], Array], codes: Array, size: int, X: Array, weights: Array
-) -> Sample:
-    standard, weights = _standard_rows(standardise, X, weights)
-    # NumPy's own sum, unlike BLAS, rounds a row the same way wherever it lies in the chunk.
-    terms = np.ascontiguousarray(np.where(np.isnan(standard), codes[1], standard * codes[0]))
-    return Sample(standard, weights, terms.sum(axis=1) % 1).lowest(size)

@@ -5,7 +5,7 @@ from scipy.special import ndtr
 
 from .._algebra.components import Components
 from .._algebra.covariance import Covariance
-from .._em.rows import Sample
+from .._em.sample import Sample
 from .cells import Marginals
 
 # With fewer held-out rows, no miss in coverage could be told from chance. Beyond these many rows

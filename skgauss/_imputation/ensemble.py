@@ -16,7 +16,8 @@ from .._em.loop import Control, iterate
 from .._em.mixture import Moments, expect
 from .._em.models import shrunk_covariances
 from .._em.priors import floored, keeping_relations
-from .._em.rows import Rows, Sample
+from .._em.rows import Rows
+from .._em.sample import Sample
 from .._support.types import Array
 from .calibration import covariance_scale
 

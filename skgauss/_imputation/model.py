@@ -4,24 +4,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._algebra.components import Components, Posterior
-from .._algebra.covariance import Covariance
 from .._em.columns import Columns
 from .._em.loop import Control
-from .._em.models import ROUGH_TOL, Fit, draw_sample, fit_gaussian
+from .._em.models import ROUGH_TOL, Fit, fit_gaussian
 from .._em.priors import lone_cell_variances
-from .._em.rows import Rows, Sample
+from .._em.rows import Rows
+from .._em.sample import Sample
 from .._em.table import Table
 from .._factors.fit import fit_factors
 from .._factors.number import for_prediction
 from .._factors.problem import Problem
-from .._support.types import Array
-from .cells import per_cell
 from .ensemble import fit_ensemble
 
 # Past this many columns a dense covariance is too slow, however many rows there are.
 _MOST_DENSE_COLUMNS = 1000
-# From this many columns, and below this many observed rows a column, held-out rows choose the structure.
+# From this many columns, and below this many observed rows a column, held-out rows decide.
 _FEWEST_LOW_RANK_COLUMNS = 30
 _AMPLE_ROWS_PER_COLUMN = 5
 # With more columns than this and fewer rows than columns, a dense model is not worth trying.
@@ -38,7 +35,7 @@ def fit_automatic(
         return Fit.of_no_columns()
     if size > _MOST_DENSE_COLUMNS or size > max(rows.weight, _WIDE_COLUMNS):
         return _fit_low_rank(rows, control)
-    sample = draw_sample(rows, rng)
+    sample = Sample.of(rows, rng)
     is_short = (
         size >= _FEWEST_LOW_RANK_COLUMNS and rows.counts.mean() < _AMPLE_ROWS_PER_COLUMN * size
     )
@@ -76,17 +73,4 @@ def _prefers_low_rank(sample: Sample, shrinkage: float | None, control: Control)
     # A few outlying rows can decide the mean, so the lead must stand clear of its noise.
     shares = held_out.weights / held_out.weights.sum()
     lead = shares @ (low_rank - dense)
-    if lead <= np.sqrt(shares**2 @ (low_rank - dense - lead) ** 2):
-        return False
-    # With heavy tails the likelier model can still fill worse, so it must also win at that.
-    odd = np.arange(X.shape[1]) % 2 == 1
-    low_rank, dense = (
-        sum(shares @ _squared_errors(model, X, half) for half in (odd, ~odd)) for model in models
-    )
-    return bool(low_rank < dense)
-
-
-def _squared_errors(model: Components[Covariance], X: Array, columns: Array) -> Array:
-    """Each row's total, when some of its columns are filled from the rest."""
-    fills = per_cell(model, np.where(columns, np.nan, X), Posterior.mean)
-    return np.nansum((fills - X)[:, columns] ** 2, axis=1)
+    return bool(lead > np.sqrt(shares**2 @ (low_rank - dense - lead) ** 2))
