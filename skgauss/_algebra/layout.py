@@ -29,7 +29,7 @@ class Layout:
 
     n_components: int = 1
     rank: int | None = None
-    # Multiplies the cost of starting a block, and its root multiplies their size.
+    # Its square multiplies the cost of starting a block, and its root their size.
     coarseness: float = 1.0
 
     def split(self, X: Array, weights: Array | None = None) -> Iterator[Block]:
@@ -122,7 +122,7 @@ class Layout:
             waste = (_factoring_cost(width) - _factoring_cost(size)) * self.n_components
             if (
                 waste * tally[size]
-                > self.coarseness * (_BLOCK_OVERHEAD + size * _COLUMN_OVERHEAD) / 2
+                > self.coarseness**2 * (_BLOCK_OVERHEAD + size * _COLUMN_OVERHEAD) / 2
             ):
                 yield start, stop
                 stop, width = start, size

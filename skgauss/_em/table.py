@@ -47,7 +47,10 @@ class Table:
             max(int(_CHUNK_SHARE * self.cells.size), _FEWEST_CHUNK_CELLS), _MOST_CHUNK_CELLS
         )
         step = max(n_cells // max(n_columns, 1), _FEWEST_CHUNK_ROWS)
-        return [slice(start, start + step) for start in range(0, max(n_rows, 1), step)]
+        # An even number of equal chunks leaves neither of two threads idle at the end.
+        count = -(-n_rows // step)
+        count = count + count % 2 if count > 1 else 1
+        return [slice(*ends) for ends in pairwise(n_rows * i // count for i in range(count + 1))]
 
     def read(self, rows: slice = slice(None)) -> Array:
         """Some rows in float64, with NaN at missing cells."""
