@@ -9,6 +9,7 @@ import numpy as np
 from .._algebra.components import Components, merge_groups
 from .._algebra.covariance import Covariance
 from .._algebra.dense import Dense
+from .._algebra.density import Density
 from .._algebra.measures import mean_divergence
 from .._algebra.mixture import Mixture
 from .._support.parameters import check_count, check_number, check_option, fitting_generator
@@ -75,7 +76,7 @@ def reduce_mixture(
     >>> len(reduce_mixture(m, max_kl=0.01))
     2
     """
-    if not isinstance(m, Mixture):
+    if not isinstance(m, Density):
         raise TypeError(
             f"m must be a Mixture; got {type(m).__name__}. from_sklearn converts a fitted model."
         )
@@ -96,7 +97,7 @@ def reduce_mixture(
             value, error = estimate(reduced_to(count))
             return max_kl is not None and value + 2 * error < max_kl
 
-        n_components = _fewest(is_enough, len(m)) if max_kl else len(m)
+        n_components = _fewest(is_enough, len(original)) if max_kl else len(original)
     reduced = reduced_to(n_components)
     return m if reduced is original else Mixture._of(reduced, m.names, m.log_mass)
 
