@@ -12,6 +12,7 @@ from sklearn.mixture import GaussianMixture
 
 from skgauss import FactorAnalysisEM, GaussianConditioner, MixtureReducer
 
+from .callbacks import AfterIteration
 from .tables import curved, hide, two_factors
 
 X = hide(np.c_[curved(900), two_factors(900)])
@@ -62,26 +63,15 @@ def test_a_source_that_would_gather_the_table_is_refused(client):
         GaussianConditioner(estimator=GaussianMixture()).fit(da.from_array(X))
 
 
-class LoseWorker:
-    """A callback that kills a worker's process after the second iteration."""
+def test_a_fit_survives_the_loss_of_a_worker(client):
+    lazy, lost = da.from_array(X, chunks=100).map_blocks(np.copy).persist(), []
 
-    def __init__(self, client):
-        self.client, self.lost = client, None
-
-    def setup(self, estimator, context):
-        pass
-
-    teardown = on_fit_task_begin = setup
-
-    def on_fit_task_end(self, estimator, context):
-        if context.task_name == "iteration" and context.task_id == 1:
-            nanny = next(iter(self.client.cluster.workers.values()))
-            self.lost = nanny.worker_address
+    def kill_a_worker(count):
+        if count == 2:
+            nanny = next(iter(client.cluster.workers.values()))
+            lost.append(nanny.worker_address)
             os.kill(nanny.pid, signal.SIGKILL)
 
-
-def test_a_fit_survives_the_loss_of_a_worker(client):
-    lazy, callback = da.from_array(X, chunks=100).map_blocks(np.copy).persist(), LoseWorker(client)
-    model = GaussianConditioner(1).set_callbacks(callback).fit(lazy)
-    assert callback.lost not in (None, *client.nthreads())
+    model = GaussianConditioner(1).set_callbacks(AfterIteration(kill_a_worker)).fit(lazy)
+    assert lost[0] not in client.nthreads()
     assert_allclose(model.transform(X), GaussianConditioner(1).fit_transform(X), atol=1e-8)

@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from skgauss import FactorAnalysisEM, GaussianConditioner, MixtureReducer
 
+from .callbacks import AfterIteration
 from .tables import ESTIMATORS, factor_table, hide, two_factors
 
 
@@ -27,14 +28,8 @@ def test_methods_are_safe_across_threads(make):
     assert_array_equal(results, [np.c_[twin.transform(X), twin.score_samples(X)] for X in tables])
 
 
-class Interrupt:
-    def setup(self, estimator, context):
-        pass
-
-    teardown = on_fit_task_begin = setup
-
-    def on_fit_task_end(self, estimator, context):
-        raise KeyboardInterrupt
+def interrupt(count):
+    raise KeyboardInterrupt
 
 
 @pytest.mark.parametrize("make", ESTIMATORS)
@@ -46,7 +41,7 @@ def test_a_failed_fit_leaves_the_estimator_as_it_was(make):
         with pytest.raises(ValueError, match="no observed cell"):
             model.fit(np.full((5, 7), np.nan))
         with pytest.raises(KeyboardInterrupt):
-            model.set_callbacks(Interrupt()).fit(X[:, :5])
+            model.set_callbacks(AfterIteration(interrupt)).fit(X[:, :5])
     assert_array_equal(fitted.transform(X), before)
     with pytest.raises(NotFittedError):
         fresh.transform(X)

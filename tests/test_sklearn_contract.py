@@ -11,6 +11,7 @@ from sklearn.utils import estimator_checks
 
 from skgauss import FactorAnalysisEM, GaussianConditioner, MixtureReducer
 
+from .callbacks import AfterIteration
 from .tables import ESTIMATORS, hide, two_factors
 
 # The checks' tables are too small for a factor model to be regular.
@@ -105,31 +106,11 @@ def test_an_invalid_parameter_is_named(model):
         model.fit(two_factors())
 
 
-class Counter:
-    """A callback that counts iterations, and stops the fit after `limit` of them."""
-
-    def __init__(self, limit=np.inf):
-        self.limit, self.count = limit, 0
-
-    def setup(self, estimator, context):
-        pass
-
-    def teardown(self, estimator, context):
-        pass
-
-    def on_fit_task_begin(self, estimator, context):
-        pass
-
-    def on_fit_task_end(self, estimator, context):
-        self.count += context.task_name == "iteration"
-        return self.count >= self.limit
-
-
 @pytest.mark.parametrize("make", ESTIMATORS)
 def test_callbacks_see_iterations_and_can_stop_the_fit(make):
-    X, counter = hide(two_factors()), Counter()
+    X, counter = hide(two_factors()), AfterIteration()
     assert make(2).set_callbacks(counter).fit(X).n_iter_ <= counter.count
-    stopped = make(2).set_callbacks(Counter(limit=1)).fit(X)
+    stopped = make(2).set_callbacks(AfterIteration(lambda count: True)).fit(X)
     assert (stopped.n_iter_, stopped.converged_) == (1, False)
     assert np.isfinite(stopped.transform(X)).all()
 
