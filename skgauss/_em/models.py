@@ -87,6 +87,18 @@ def fit_mixture(
     require_dense_room(n_components, rows.n_columns)
     # A mixture's likelihood creeps up for as long as it overfits, so one small gain is enough.
     control = replace(control, patience=1)
+    start, moments = _start_on_sample(rows, n_components, shrinkage, control, rng)
+    return Fit.of(*fit_dense(rows, start, mixture_prior(moments, shrinkage), control))
+
+
+def _start_on_sample(
+    rows: Rows,
+    n_components: int,
+    shrinkage: float | None,
+    control: Control,
+    rng: np.random.Generator,
+) -> tuple[Components[Dense], Moments]:
+    """A mixture to start from, and the moments that set its prior."""
     sample = Sample.of(rows, rng, n_components)
     few = sample.rows(rows.table.n_jobs)
     if few.is_complete:
@@ -106,4 +118,4 @@ def fit_mixture(
         # Most of the climb can be made on the sample.
         start, _ = fit_dense(few, start, mixture_prior(moments, shrinkage), control)
         moments = expect(rows, start)[1] if shrinkage != 0 else moments
-    return Fit.of(*fit_dense(rows, start, mixture_prior(moments, shrinkage), control))
+    return start, moments
