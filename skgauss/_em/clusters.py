@@ -10,7 +10,7 @@ from .._algebra.dense import Dense
 from .._algebra.linalg import normalise
 from .._support.types import Array
 from .mixture import Moments, expect
-from .rows import Rows, add
+from .rows import Rows
 from .sample import Sample
 
 # Assignments are soft, on this share of the mean squared distance to a centre. They therefore
@@ -40,12 +40,12 @@ class Completed:
     @classmethod
     def of(cls, sample: Sample, gaussian: Components[Dense]) -> "Completed":
         filled, weights = sample.X.copy(), sample.weights
-        sums: tuple[Array, ...] = ()
+        hidden = np.zeros((gaussian.n_columns, gaussian.n_columns))
         for block in gaussian.covariance.layout.split(sample.X, weights):
             conditioned = gaussian.covariance.condition(gaussian.means, block)
             filled[block.rows] = conditioned.deviations()[0].T + gaussian.means
-            sums = add(sums, (conditioned.hidden_scatter(block.weights[None])[0],))
-        return cls(replace(sample, X=filled), sums[0] / weights.sum())
+            hidden += conditioned.hidden_scatter(block.weights[None])[0]
+        return cls(replace(sample, X=filled), hidden / weights.sum())
 
     def random_seeds(self, count: int, rng: np.random.Generator) -> Array:
         """Rows drawn by weight, so that dense regions get more clusters."""

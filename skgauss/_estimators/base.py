@@ -145,7 +145,7 @@ class GaussianEstimator(Stored, ProgressMixin, TransformerMixin, BaseEstimator):
         if not reset:
             self._require_fitted()
         cells, names = read_cells(X)
-        check_columns(self, X, cells, reset)
+        check_columns(self, X, cells, names, reset)
         return Table(cells, read_weights(sample_weight, cells), names, self._marker(), self.n_jobs)
 
     def _require_fitted(self) -> None:

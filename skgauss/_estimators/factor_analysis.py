@@ -17,7 +17,7 @@ from .._em.loop import Control
 from .._em.table import Table
 from .._factors import number
 from .._factors.fit import fit_factors, restart
-from .._factors.model import NOISE_FLOOR, FactorModel, most_identifiable, n_parameters
+from .._factors.model import FactorModel, most_identifiable, n_parameters
 from .._factors.problem import Problem
 from .._factors.rotation import ROTATIONS, explained_variances, rotate
 from .._factors.scores import bartlett_scores, score_deviations
@@ -159,7 +159,7 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
     ) -> tuple[Array, Columns, Names]:
         check_count("n_samples", n_samples, least=2)
         cells, names = read_cells(covariance)
-        check_columns(self, covariance, cells, reset)
+        check_columns(self, covariance, cells, names, reset)
         return *read_covariance(cells, n_samples), names
 
     def _check_count(self, n_varying: int) -> None:
@@ -187,7 +187,7 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
         fit = fit_factors(problem, count, control)
         n_init = None if isinstance(self.n_init, str) else self.n_init
         fit = restart(problem, fit, n_init, control, self.random_state, self.n_jobs)
-        heywood = columns.varying[fit.model.noise < 2 * NOISE_FLOOR]
+        heywood = columns.varying[fit.model.is_at_floor]
         if len(heywood):
             warnings.warn(
                 f"Heywood case: the factors explain all the variance of "

@@ -53,10 +53,11 @@ def read_cells(X: TableLike) -> tuple[Any, Names]:
     return cells, names
 
 
-def check_columns(estimator: BaseEstimator, X: TableLike, cells: Any, reset: bool) -> None:
+def check_columns(
+    estimator: BaseEstimator, X: TableLike, cells: Any, names: Names, reset: bool
+) -> None:
     """Record the columns in `fit`, and afterwards require the same ones."""
     known = getattr(estimator, "feature_names_in_", None)
-    names = column_names(X)
     is_same = (None if known is None else tuple(known)) == names
     # scikit-learn's check takes longer than conditioning a row, so it is left to explain changes.
     if reset or not is_same or cells.shape[1] != estimator.n_features_in_:

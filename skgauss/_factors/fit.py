@@ -141,7 +141,7 @@ def _climb(problem: Problem, start: FactorModel, control: Control) -> FactorFit:
         return fit
     # With holes, noise at the floor can mean that the likelihood has no maximum: a few rows are
     # fitted exactly. What is left to gain then depends only on where the floor was put.
-    if fit.model.noise.min() < 2 * NOISE_FLOOR:
+    if fit.model.is_at_floor.any():
         control = control.loosened(_RIDGE_SLACK * control.tol)
     return _continued(fit, partial(_finish_incomplete, rows), control)
 
@@ -165,7 +165,9 @@ def _continued(
 def _finish_complete(
     problem: Problem, start: FactorModel, control: Control
 ) -> tuple[FactorModel, Run]:
-    correlation = problem.multiply(np.eye(problem.n_columns))
+    correlation = problem.correlation
+    if correlation is None:
+        correlation = problem.multiply(np.eye(problem.n_columns))
     profile, run = fit_noise(correlation, start.loadings.shape[1], start.noise, control)
     return FactorModel(start.mean, profile.loadings(), profile.noise), run
 

@@ -21,6 +21,11 @@ class FactorModel:
     loadings: Array  # (p, k)
     noise: Array  # (p,)
 
+    @property
+    def is_at_floor(self) -> Array:
+        """(p,): the Heywood cases."""
+        return self.noise < 2 * NOISE_FLOOR
+
     def pack(self) -> Array:
         log_noise = np.log(np.maximum(self.noise, NOISE_FLOOR))
         return np.concatenate([self.mean, log_noise, self.loadings.ravel()])
