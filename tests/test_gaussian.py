@@ -6,7 +6,14 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import integrate, stats
 
-from skgauss import Canonical, Gaussian, integrated_squared_error, kl_divergence, similarity
+from skgauss import (
+    Canonical,
+    Gaussian,
+    Mixture,
+    integrated_squared_error,
+    kl_divergence,
+    similarity,
+)
 
 from .tables import condition_row, random_gaussian
 
@@ -143,6 +150,55 @@ def test_a_long_product_does_not_underflow():
         posterior *= Gaussian(point, 1)
     evidence = Gaussian.from_factors(np.zeros(2000), np.ones((1, 2000)), 1).logpdf(points)
     assert posterior.log_mass == pytest.approx(evidence)
+
+
+def test_a_long_product_of_factor_models_keeps_a_small_rank():
+    rng = np.random.default_rng(0)
+    units = np.logspace(-6, 6, 10)
+    parts = [
+        Gaussian.from_factors(
+            rng.normal(size=10) * units, rng.normal(size=(2, 10)) * units, units**2
+        )
+        for _ in range(401)
+    ]
+    product = parts[0]
+    for part in parts[1:]:
+        product *= part
+        assert product._components.covariance.loadings.shape[1] <= 10
+    precisions = np.array([np.linalg.inv(g.covariance / np.outer(units, units)) for g in parts])
+    covariance = np.linalg.inv(precisions.sum(axis=0))
+    information = np.einsum("kpq,kq->p", precisions, [g.mean / units for g in parts])
+    assert_allclose(product.covariance / np.outer(units, units), covariance, atol=1e-13)
+    assert_allclose(product.mean / units, covariance @ information)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("shape", [(6, 2), (3, 2), (6, 5), (60, 2)])
+def test_round_off_does_not_change_what_a_singular_matrix_is(shape, dtype):
+    rng, size = np.random.default_rng(0), shape[0]
+    zeros, faint = np.zeros(size), Gaussian(np.zeros(size), 1e-20 * np.eye(size))
+    for A in rng.normal(size=(200, *shape)).astype(dtype):
+        matrix = A @ A.T
+        with pytest.raises(ValueError, match="is singular"):
+            Gaussian(zeros, matrix)
+        with pytest.raises(ValueError, match=r"covariances\[1\] is singular"):
+            Mixture([1, 1], [zeros, zeros], [np.eye(size, dtype=dtype), matrix])
+        with pytest.raises(ValueError, match="is singular"):
+            faint.affine(1, noise=matrix)
+        with pytest.raises(ValueError, match="is singular"):
+            faint.affine(matrix)
+        assert_allclose(faint.affine(1e10, noise=matrix).covariance, np.eye(size) + matrix, 1e-6)
+        form = Canonical(zeros, matrix)
+        assert not form.is_proper
+        assert_allclose(form.precision, matrix, atol=1e-5 * matrix.max())
+
+
+def test_float32_matrices_that_are_not_singular_are_told_apart():
+    close = np.float32([[1, 0.99999], [0.99999, 1]])
+    assert (Gaussian([0, 0], close).covariance == close).all()
+    assert (Canonical([0, 0], close).precision == close).all()
+    with pytest.raises(ValueError, match="negative variance"):
+        Gaussian([0, 0], np.float32([[1, 1.01], [1.01, 1]]))
 
 
 def test_values_are_immutable_and_brief():

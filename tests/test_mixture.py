@@ -166,3 +166,12 @@ def test_to_sklearn_predicts_scores_and_samples():
     assert_allclose(model.score_samples(X), m.logpdf(X))
     assert (model.predict(X) == np.argmax([g.pdf(X) for g in m] * m.weights[:, None], axis=0)).all()
     assert model.sample(10)[0].shape == (10, 3)
+
+
+def test_a_whitened_pca_scores_as_an_unwhitened_one():
+    X = np.random.default_rng(0).normal(size=(200, 4)) * [5, 3, 1, 1]
+    whitened = PCA(2, whiten=True).fit(X)
+    scores = from_sklearn(whitened).logpdf(X)
+    assert_allclose(scores, PCA(2).fit(X).score_samples(X))
+    assert scores.mean() > whitened.score(X) + 1
+    assert "whiten=True" in from_sklearn.__doc__

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import integrate, stats
+from scipy import integrate, special, stats
 from sklearn.datasets import make_blobs
 from sklearn.frozen import FrozenEstimator
 from sklearn.mixture import BayesianGaussianMixture, GaussianMixture
@@ -145,6 +145,94 @@ def test_a_tolerance_chooses_the_count():
     assert reduce_mixture(m, max_kl=0) is m
     with pytest.raises(ValueError, match="exactly one"):
         reduce_mixture(m, 3, max_kl=0.1)
+
+
+def kl_by_quadrature(p, q):
+    """In one dimension: each component's share, on a grid of its own."""
+    z = np.linspace(-8, 8, 401)
+
+    def log_density(m, x):
+        deviations = np.sqrt(m.covariances.ravel())
+        terms = stats.norm.logpdf(x[:, None], m.means.ravel(), deviations) + np.log(m.weights)
+        return special.logsumexp(terms, axis=1)
+
+    grids = p.means + np.sqrt(p.covariances[:, 0]) * z
+    shares = [
+        integrate.simpson(stats.norm.pdf(z) * (log_density(p, x) - log_density(q, x)), x=z)
+        for x in grids
+    ]
+    return p.weights @ shares
+
+
+@pytest.mark.parametrize(("mean", "variance"), [(300, 1), (0, 90_000)])
+def test_a_light_component_counts_in_the_divergence(mean, variance):
+    m = Mixture([1 - 1e-5, 1e-5], [0, mean], [1, variance])
+    for method in ("prune", "kl"):
+        one = reduce_mixture(m, 1, method)
+        assert kl_divergence(m, one) == pytest.approx(kl_by_quadrature(m, one), rel=0.06)
+        assert len(reduce_mixture(m, None, method, max_kl=0.01)) == 2
+
+
+def test_a_light_component_counts_among_more_components_than_draws():
+    means = np.zeros(50_000)
+    means[12_345] = 300
+    m, bulk = Mixture(np.ones(50_000), means, np.ones(50_000)), Mixture([1], [0], [1])
+    exact = kl_by_quadrature(Mixture([49_999, 1], [0, 300], [1, 1]), bulk)
+    for seed in range(3):
+        assert kl_divergence(m, bulk, 200, seed) == pytest.approx(exact, rel=0.03)
+
+
+def test_few_draws_of_many_components_are_unbiased():
+    rng = np.random.default_rng(0)
+    m = Mixture(rng.gamma(0.5, size=200), 3 * rng.normal(size=200), np.full(200, 1e-4))
+    one = reduce_mixture(m, 1)
+    estimates = [kl_divergence(m, one, 150, seed) for seed in range(100)]
+    assert np.mean(estimates) == pytest.approx(kl_by_quadrature(m, one), rel=0.02)
+
+
+def test_reducer_reports_what_a_light_component_costs():
+    source = FrozenEstimator(to_sklearn(Mixture([1 - 1e-7, 1e-7], [0, 3000], [1, 1])))
+    reducer = MixtureReducer(1, method="prune", estimator=source).fit([[0.0], [1.0]])
+    exact = kl_by_quadrature(reducer.source_, reducer.distribution_)
+    assert reducer.kl_divergence_ == pytest.approx(exact, rel=0.01)
+
+
+def with_one_at(m, place):
+    return Mixture(m.weights, np.vstack([[place, place], m.means[1:]]), m.covariances)
+
+
+@pytest.mark.parametrize("count", [1, 10])
+@pytest.mark.parametrize(("place", "size"), [(1e8, 1), (1e12, 1), (0, 1e-20)])
+@pytest.mark.parametrize("method", METHODS)
+def test_gaps_beyond_the_precision_of_the_covariances(method, place, size, count):
+    m = with_one_at(random_mixture(300, 2), place)
+    m = Mixture(m.weights, m.means, size * m.covariances)
+    reduced = reduce_mixture(m, count, method)
+    assert len(Mixture(reduced.weights, reduced.means, reduced.covariances)) == count
+    assert np.isfinite(m.merge().entropy())
+    if method in MOMENT_KEEPING:
+        assert_allclose(reduced.mean, m.mean)
+        assert_allclose(reduced.covariance, m.covariance)
+
+
+def test_a_far_component_does_not_spoil_the_others():
+    near, far = (with_one_at(random_mixture(300, 2), place) for place in (1e3, 1e8))
+    loss = kl_divergence(far, reduce_mixture(far, 10))
+    assert loss == pytest.approx(kl_divergence(near, reduce_mixture(near, 10)), rel=0.15)
+    assert loss < 0.9 * kl_divergence(far, reduce_mixture(far, 10, "runnalls"))
+
+
+@pytest.mark.parametrize("size", [9, 30])
+def test_neighbours_are_found_beyond_eight_dimensions(size):
+    """The clusters differ in the last columns only, and no refinement could mend a wrong merge."""
+    rng = np.random.default_rng(0)
+    centres = np.zeros((400, size))
+    centres[:, -2:] = 20 * np.indices((20, 20)).reshape(2, -1).T
+    members = centres[:, None] + rng.normal(size=(400, 4, size)) / 2
+    means = rng.permutation(members.reshape(-1, size))
+    reduced = reduce_mixture(Mixture(np.ones(1600), means, [np.eye(size)] * 1600), 400)
+    order = np.argsort(np.round(reduced.means[:, -2:] / 20) @ [20, 1])
+    assert_allclose(reduced.means[order], members.mean(axis=1), atol=1e-9)
 
 
 def test_a_large_kernel_density_needs_the_default():

@@ -60,6 +60,8 @@ class Canonical(Value):
         slope = checks.finite_vector(information, "information")
         size = len(slope)
         matrix = checks.symmetric_matrices(precision, (size, size), "precision")
+        # A singular precision is valid, but must not turn proper on the way to float64.
+        matrix = checks.without_round_off(matrix, checks.round_off_of(precision))
         height = checks.finite_array(log_scale, "log_scale").item()
         made = self._about(np.zeros(size), slope, matrix, height, checks.checked_names(names, size))
         self._restore(made._state())

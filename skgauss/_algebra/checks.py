@@ -15,8 +15,9 @@ from .linalg import diagonals, outer, symmetrised
 Column = int | str
 # Asymmetry that round-off can explain, on the correlation scale, in float32 and in float64.
 _SINGLE_ASYMMETRY, _DOUBLE_ASYMMETRY = 1e-5, 1e-10
-# A column is determined by the others when its residual variance is round-off of its variance.
-_SINGULAR = 8 * np.finfo(np.float64).eps
+# The relative error that a short calculation leaves, in units of its type's precision.
+_ROUNDINGS = 8
+_DOUBLE_ROUND_OFF = _ROUNDINGS * float(np.finfo(np.float64).eps)
 
 
 def finite_array(values: ArrayLike, name: str) -> Array:
@@ -51,13 +52,60 @@ def symmetric_matrices(values: ArrayLike, shape: tuple[int, ...], name: str) -> 
     return symmetrised(matrices)
 
 
-def is_positive_definite(covariance: Dense) -> bool:
-    """Judged on the correlation scale, so that units do not matter."""
+def round_off_of(values: ArrayLike) -> float:
+    """The relative error that values bring from a type coarser than float64, or else 0."""
+    dtype = as_numbers(values).dtype
+    is_coarse = dtype.kind == "f" and dtype.itemsize < np.dtype(np.float64).itemsize
+    return _ROUNDINGS * float(np.finfo(dtype).eps) if is_coarse else 0.0
+
+
+def is_positive_definite(covariance: Dense, round_off: float | Array = 0.0) -> bool:
+    """Whether it stays so when each variance loses the share that round-off could have added.
+
+    That is a bound on the correlations' smallest eigenvalue, so units do not matter. Small pivots
+    would not do: a singular matrix can have none, if its first columns are nearly dependent too.
+    """
+    matrices = covariance.matrices
     try:
-        pivots = diagonals(covariance.factors)
+        np.linalg.cholesky(
+            _with_variances_times(matrices, 1 - round_off - _DOUBLE_ROUND_OFF * matrices.shape[-1])
+        )
     except np.linalg.LinAlgError:
         return False
-    return bool((pivots**2 > _SINGULAR * pivots.shape[-1] * covariance.variances).all())
+    return True
+
+
+def widening(n_columns: int) -> float:
+    """The factor on its variances that lifts a semi-definite matrix clear of round-off."""
+    return 1 + 2 * _DOUBLE_ROUND_OFF * n_columns
+
+
+def kept_definite(matrices: Array) -> Dense:
+    """Matrices that are positive definite in exact arithmetic, made so in float64 too.
+
+    A merge of components 1e8 deviations apart is so long that its width is lost in round-off.
+    """
+    covariance = Dense(matrices)
+    if is_positive_definite(covariance):
+        return covariance
+    return Dense(_with_variances_times(matrices, widening(matrices.shape[-1])))
+
+
+def _with_variances_times(matrices: Array, factor: float | Array) -> Array:
+    changed = matrices.copy()
+    np.einsum("...ii->...i", changed)[...] *= factor
+    return changed
+
+
+def without_round_off(matrix: Array, round_off: float) -> Array:
+    """A symmetric matrix, with 0 for each eigenvalue that round-off alone could explain."""
+    if not round_off:
+        return matrix
+    scales = np.sqrt(np.abs(matrix.diagonal()))
+    values, vectors = np.linalg.eigh(matrix / outer(np.where(scales > 0, scales, 1)))
+    is_noise = np.abs(values) <= round_off
+    directions = scales[:, None] * vectors[:, is_noise]
+    return matrix - symmetrised((directions * values[is_noise]) @ directions.T)
 
 
 def smallest_correlation_eigenvalues(matrices: Array) -> Array:
@@ -65,14 +113,14 @@ def smallest_correlation_eigenvalues(matrices: Array) -> Array:
     return np.linalg.eigvalsh(matrices / outer(np.where(scales > 0, scales, 1)))[..., 0]
 
 
-def positive_definite(matrices: Array, name: str) -> Dense:
+def positive_definite(matrices: Array, name: str, round_off: float | Array = 0.0) -> Dense:
     covariance = Dense(matrices)
-    if is_positive_definite(covariance):
+    if is_positive_definite(covariance, round_off):
         return covariance
     smallest = smallest_correlation_eigenvalues(matrices)
     if len(matrices) > 1:
         name = f"{name}[{smallest.argmin()}]"
-    if smallest.min() < -np.sqrt(_SINGULAR):
+    if smallest.min() < -np.sqrt(np.max(round_off) + _DOUBLE_ROUND_OFF):
         raise ValueError(
             f"{name} is not positive definite: it gives some combination of columns a negative "
             "variance. Check its entries."

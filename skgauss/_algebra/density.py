@@ -15,7 +15,7 @@ from .checks import Column
 from .components import Components
 from .covariance import Covariance
 from .dense import Dense, require_dense_room
-from .linalg import log_sum
+from .linalg import diagonals, log_sum
 from .low_rank import LowRank
 from .products import multiply
 from .value import Value, read_only
@@ -137,9 +137,14 @@ class Density(Value):
             )
         require_dense_room(len(parts), size)
         matrices = parts.covariance.projected(matrix)
+        # Where rows of A are dependent, its round-off enters the variance squared.
+        round_off: float | Array = checks.round_off_of(A) ** 2
         if noise is not None:
-            matrices += _noise_matrix(noise, size)
-        covariance = checks.positive_definite(matrices, "The covariance of A x + noise")
+            added = _noise_matrix(noise, size)
+            matrices += added
+            shares = added.diagonal() / np.maximum(diagonals(matrices), np.finfo(np.float64).tiny)
+            round_off = round_off + checks.round_off_of(noise) * shares
+        covariance = checks.positive_definite(matrices, "The covariance of A x + noise", round_off)
         mapped = Components(parts.log_weights, parts.means @ matrix.T + shift, covariance)
         return self._of(mapped, None, self._log_mass)
 
@@ -180,6 +185,7 @@ def _noise_matrix(noise: ArrayLike, size: int) -> Array:
     if np.shape(noise) in ((), (size,)):
         noise = checks.finite_array(noise, "noise") * np.eye(size)
     matrix = checks.symmetric_matrices(noise, (size, size), "noise")
-    if checks.smallest_correlation_eigenvalues(matrix) < -_ROUND_OFF:
+    allowed = max(_ROUND_OFF, size * checks.round_off_of(noise))
+    if checks.smallest_correlation_eigenvalues(matrix) < -allowed:
         raise ValueError("noise must be positive semi-definite, but it has a negative variance.")
     return matrix

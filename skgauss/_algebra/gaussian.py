@@ -50,7 +50,9 @@ class Gaussian(Density):
         centre = checks.finite_vector(mean, "mean")
         size = len(centre)
         matrix = checks.symmetric_matrices(covariance, (size, size), "covariance")
-        dense = checks.positive_definite(matrix[None], "covariance")
+        dense = checks.positive_definite(
+            matrix[None], "covariance", checks.round_off_of(covariance)
+        )
         self._hold(single(centre, dense), checks.checked_names(names, size), 0.0)
 
     @classmethod

@@ -3,15 +3,13 @@
 import numpy as np
 
 from .._support.parameters import check_count, fitting_generator
-from .._support.types import Array, Seed
+from .._support.types import Seed
 from .components import Components
 from .covariance import Covariance
 from .density import Density
+from .divergence import Divergence
 from .low_rank import LowRank
 from .products import log_overlap
-
-# Keeps the square of a density ratio finite.
-_LARGEST_LOG_RATIO = 100
 
 
 def similarity(p: Density, q: Density) -> float:
@@ -62,7 +60,8 @@ def kl_divergence(
     p, q : Gaussian or Mixture
         Distributions over the same columns.
     n_samples : int, default=20_000
-        The number of draws.
+        The number of draws. Every component of p takes part, however light it is: q is also
+        evaluated at one draw from each component that these do not reach.
     random_state : int, RandomState or Generator, optional
         Seeds the draws. By default the seed is fixed, so the estimate repeats.
 
@@ -76,22 +75,7 @@ def kl_divergence(
     ours, theirs = _operands(p, q)
     if len(ours) == len(theirs) == 1:
         return max(_exact_divergence(ours, theirs), 0.0)
-    draws, _ = ours.sample(n_samples, fitting_generator(random_state))
-    return mean_divergence(ours.log_density(draws) - theirs.log_density(draws))[0]
-
-
-def mean_divergence(log_ratios: Array) -> tuple[float, float]:
-    """KL(p ‖ q) and its standard error, from log p/q at draws of p.
-
-    q/p has mean 1 under p, and adding it cancels most of the noise where the two are close.
-    Elsewhere q may have mass that no draw reaches, so the plain mean is used.
-    """
-    root_n = np.sqrt(len(log_ratios))
-    control = np.expm1(-np.maximum(log_ratios, -_LARGEST_LOG_RATIO))
-    controlled, spread = log_ratios + control, log_ratios.std()
-    is_close = abs(control.mean()) <= 3 * spread / root_n and controlled.std() < spread
-    terms = controlled if is_close else log_ratios
-    return max(float(terms.mean()), 0.0), float(terms.std() / root_n)
+    return Divergence(ours, n_samples, fitting_generator(random_state))(theirs)[0]
 
 
 def _operands(p: Density, q: Density) -> tuple[Components[Covariance], Components[Covariance]]:

@@ -72,7 +72,7 @@ class Mixture(Density):
         with np.errstate(divide="ignore"):
             log_weights = np.log(masses)
         log_mass = log_sum(log_weights)
-        dense = checks.positive_definite(matrices, "covariances")
+        dense = checks.positive_definite(matrices, "covariances", checks.round_off_of(covariances))
         parts = Components(log_weights - log_mass, centres, dense)
         self._hold(parts, checks.checked_names(names, size), log_mass)
 
@@ -98,7 +98,7 @@ class Mixture(Density):
 
     def merge(self) -> Gaussian:
         """The one Gaussian with the mixture's mass, mean and covariance."""
-        merged = single(self.mean, Dense(self.covariance[None]))
+        merged = single(self.mean, checks.kept_definite(self.covariance[None]))
         return Gaussian._of(merged, self._names, self._log_mass)
 
     def __len__(self) -> int:

@@ -61,7 +61,11 @@ def _multiply_low_rank(
     stay = B.noise_variances / noise
     loadings = np.hstack([stay[:, None] * A.loadings, pull[:, None] * B.loadings])
     mean = a + pull * (b - a) + loadings @ factors.scores[:, 0]
-    covariance = LowRank(loadings @ difference.factor_whitener()[0].T, pull * B.noise_variances)
+    loadings = loadings @ difference.factor_whitener()[0].T
+    if loadings.shape[1] > len(mean):
+        # The ranks add, but p factors can carry any W Wᵀ: with Wᵀ = Q R, it is Rᵀ R.
+        loadings = np.linalg.qr(loadings.T, mode="r").T
+    covariance = LowRank(loadings, pull * B.noise_variances)
     return single(mean, covariance), float(factors.log_densities[0, 0])
 
 

@@ -35,6 +35,13 @@ def from_sklearn(fitted: Any) -> Gaussian | Mixture:
     Gaussian or Mixture
         With the column names that the model was fitted on.
 
+    Notes
+    -----
+    `PCA` gives the same distribution with and without ``whiten``: the one that
+    ``PCA(whiten=False)`` scores by. With ``whiten=True``, scikit-learn's own `score_samples` and
+    `get_covariance` multiply each component's variance by its explained variance a second time,
+    which is not the covariance of the data, so they differ from this result.
+
     Examples
     --------
     >>> from sklearn.neighbors import KernelDensity
@@ -81,7 +88,8 @@ def reader_for(model: Any) -> Any:
 def _read_mixture(fitted: Any) -> Mixture:
     n_components, n_columns = fitted.means_.shape
     require_dense_room(n_components, n_columns)
-    matrices = fitted.covariances_
+    # A float32 fit's `reg_covar` is as small as its round-off, but is a real part of the model.
+    matrices = fitted.covariances_.astype(np.float64)
     if fitted.covariance_type in ("diag", "spherical"):
         matrices = matrices.reshape(n_components, 1, -1) * np.eye(n_columns)
     matrices = np.broadcast_to(symmetrised(matrices), (n_components, n_columns, n_columns))

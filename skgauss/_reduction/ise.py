@@ -5,14 +5,15 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import minimize
 
-from .._algebra.components import Components, merge_groups
+from .._algebra.checks import kept_definite
+from .._algebra.components import Components
 from .._algebra.dense import Dense
 from .._algebra.linalg import diagonals, log_sum, symmetrised
 from .._algebra.products import Overlaps
 from .._em.table import one_blas_thread
 from .._support.types import Array
 from .greedy import merge_exactly
-from .merging import runnalls_cost
+from .merging import merged_groups, runnalls_cost
 
 _OPTIONS = {"maxiter": 150, "ftol": 1e-10, "gtol": 1e-8}
 # No parameter moves farther than this, in its component's own standard deviations or in log
@@ -27,7 +28,7 @@ def minimise_ise(original: Components[Dense], count: int) -> Components[Dense]:
     # Squared error is dominated by the peaks, so one merging counts dense regions for more.
     tilted = original.log_weights + original.log_density(original.means) / 2
     problems = [
-        _Problem(original, merge_groups(original, merge_exactly(guide, count, runnalls_cost)))
+        _Problem(original, merged_groups(original, merge_exactly(guide, count, runnalls_cost)))
         for guide in (original, replace(original, log_weights=tilted - log_sum(tilted)))
     ]
     problem = min(problems, key=_Problem.starting_loss)
@@ -74,7 +75,7 @@ class _Problem:
         stretches[:, self._lower] = changes[:, 1 + size :]
         np.einsum("kii->ki", stretches)[...] = np.exp(diagonals(stretches))
         factors = frames @ stretches
-        covariance = Dense(symmetrised(factors @ factors.mT))
+        covariance = kept_definite(symmetrised(factors @ factors.mT))
         return Components(log_weights - log_sum(log_weights), means, covariance), stretches
 
     def loss(self, parameters: Array) -> tuple[float, Array]:

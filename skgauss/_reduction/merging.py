@@ -4,7 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._algebra.components import Components
+from .._algebra.checks import kept_definite, widening
+from .._algebra.components import Components, merge_groups
+from .._algebra.covariance import Covariance
 from .._algebra.dense import Dense
 from .._algebra.layout import BLOCK_NUMBERS
 from .._algebra.linalg import factorise
@@ -48,6 +50,8 @@ class Merging:
         matrices += ours
         matrices *= our_share
         matrices += their_share * theirs
+        # The merge of a far pair is so long that round-off could leave it no width.
+        np.einsum("iin->in", matrices)[...] *= widening(len(gaps))
         return weights, our_means + steps, matrices
 
     def merge(self, first: Index, second: Index) -> None:
@@ -69,6 +73,12 @@ class Merging:
         step = max(BLOCK_NUMBERS // 4 // len(self.means) ** 2, 256)
         pieces = (slice(start, start + step) for start in range(0, len(first), step))
         return np.concatenate([cost(self, first[piece], second[piece]) for piece in pieces])
+
+
+def merged_groups(components: Components[Covariance], groups: Array) -> Components[Dense]:
+    """`merge_groups`, with covariances that can be factored however far apart the members are."""
+    merged = merge_groups(components, groups)
+    return Components(merged.log_weights, merged.means, kept_definite(merged.covariance.matrices))
 
 
 Cost = Callable[[Merging, Index, Index], Array]

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.special import ndtri
 from scipy.stats import qmc
 
+from .._algebra.checks import kept_definite
 from .._algebra.components import Components, choose
 from .._algebra.dense import Dense
-from .._algebra.linalg import whiten
 from .._support.types import Array
 
 _SOBOL_BITS = 30
@@ -38,8 +38,10 @@ def matched_points(
     pieces = np.split(points, np.cumsum(counts)[:-1])
     for piece in pieces:
         piece -= np.full(len(piece), 1 / len(piece)) @ piece
-    whiteners, _ = whiten(np.array([piece.T @ piece / len(piece) for piece in pieces]))
-    maps = merged.covariance.factors @ whiteners
+    spreads = np.array([piece.T @ piece / len(piece) for piece in pieces])
+    # A group's points may all come from one member, so narrow that they round to the same number.
+    spreads += np.finfo(np.float64).eps * merged.covariance.matrices
+    maps = merged.covariance.factors @ kept_definite(spreads).whiteners
     matched = np.hstack([matrix @ piece.T for matrix, piece in zip(maps, pieces, strict=True)])
     matched += np.repeat(merged.means.T, counts, axis=1)
     return matched.T, np.repeat(merged.weights / counts, counts)

@@ -6,17 +6,17 @@ from functools import cache
 
 import numpy as np
 
-from .._algebra.components import Components, merge_groups
+from .._algebra.components import Components
 from .._algebra.covariance import Covariance
 from .._algebra.dense import Dense
 from .._algebra.density import Density
-from .._algebra.measures import mean_divergence
+from .._algebra.divergence import Divergence
 from .._algebra.mixture import Mixture
 from .._support.parameters import check_count, check_number, check_option, fitting_generator
 from .._support.types import Seed
 from .greedy import merge_exactly
 from .ise import minimise_ise
-from .merging import dissimilarity, runnalls_cost
+from .merging import dissimilarity, merged_groups, runnalls_cost
 from .refine import minimise_kl
 
 METHODS = ("kl", "runnalls", "ise", "similarity", "prune")
@@ -121,9 +121,7 @@ def divergence_from(
 ) -> Callable[[Components[Covariance]], tuple[float, float]]:
     """A function that estimates KL(original ‖ other) and its standard error, on fixed draws."""
     n_draws = int(np.clip(_MOST_DENSITIES // len(original), _FEWEST_DRAWS, _MOST_DRAWS))
-    draws, _ = original.sample(n_draws, rng)
-    log_density = original.log_density(draws)
-    return lambda other: mean_divergence(log_density - other.log_density(draws))
+    return Divergence(original, n_draws, rng)
 
 
 def _fewest(is_enough: Callable[[int], bool], most: int) -> int:
@@ -157,7 +155,7 @@ def _reduce(
     reduced: Components[Covariance]
     if method in ("runnalls", "similarity"):
         cost = runnalls_cost if method == "runnalls" else dissimilarity
-        reduced = merge_groups(part, merge_exactly(standard, count, cost))
+        reduced = merged_groups(part, merge_exactly(standard, count, cost))
     else:
         fitted = (
             minimise_ise(standard, count)

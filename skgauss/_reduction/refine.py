@@ -2,16 +2,17 @@
 
 import numpy as np
 
-from .._algebra.components import Components, dense_components, merge_groups
+from .._algebra.checks import kept_definite
+from .._algebra.components import Components, dense_components
 from .._algebra.dense import Dense
-from .._algebra.linalg import outer, whiten
+from .._algebra.linalg import outer
 from .._em.loop import Control
 from .._em.mixture import fit_dense
 from .._em.priors import TargetPrior
 from .._em.rows import Rows
 from .._support.types import Array
 from .greedy import merge_exactly, merge_in_rounds
-from .merging import Merging, runnalls_cost
+from .merging import Merging, merged_groups, runnalls_cost
 from .points import matched_points
 
 # Up to this many components, exact merging is as quick as merging in rounds.
@@ -42,7 +43,7 @@ def minimise_kl(
 ) -> Components[Dense]:
     """Merge greedily and refine."""
     rough = merge_in_rounds(original, max(count, _MOST_MERGED_EXACTLY))
-    fewer = merge_groups(original, rough) if len(original) > _MOST_MERGED_EXACTLY else original
+    fewer = merged_groups(original, rough) if len(original) > _MOST_MERGED_EXACTLY else original
     if len(original) > _FEW_COMPONENTS:
         reduced, gain = _refine(original, merge_in_rounds(fewer, count)[rough], n_moves, rng)
         if gain > _CLEAR_GAIN or count == 1 or count >= _MOST_MERGED_EXACTLY:
@@ -55,7 +56,7 @@ def _refine(
     original: Components[Dense], groups: Array, n_moves: int, rng: np.random.Generator
 ) -> tuple[Components[Dense], float]:
     """The merged groups, improved where fresh points confirm it, and the gain in nats."""
-    merged = merge_groups(original, groups)
+    merged = merged_groups(original, groups)
     n_groups, n_columns = merged.means.shape
     n_parameters = n_groups * (n_columns + 1) * (n_columns + 2) // 2
     # Moves choose among many fits, so they need more points to tell a gain from luck.
@@ -68,20 +69,29 @@ def _refine(
         or n_points < _FEWEST_POINTS_PER_PARAMETER * n_parameters
     ):
         return merged, 0.0
-    rows = Rows.in_memory(*matched_points(original, groups, merged, n_points, rng))
+    points, weights = matched_points(original, groups, merged, n_points, rng)
+    # EM's variance floor is absolute, so its unit is a component's width. The whole mixture's
+    # would be set by a single far component.
+    widths = np.sqrt(merged.weights @ merged.covariance.variances)
+    rows = Rows.in_memory(points / widths, weights)
     control = Control(_TOL, _MOST_STEPS).limited(max(int(_MOST_DENSITIES / n_points / n_groups), 3))
-    best, run = fit_dense(rows, merged, _NO_PRIOR, control)
+    best, run = fit_dense(rows, _scaled(merged, 1 / widths), _NO_PRIOR, control)
     for _ in range(n_moves):
         moved, moved_run = fit_dense(rows, _split_and_merge(best, rng), _NO_PRIOR, control)
         if moved_run.objectives[-1] > run.objectives[-1]:
             best, run = moved, moved_run
-    best = _with_moments_of(merged, best)
+    best = _with_moments_of(merged, _scaled(best, widths))
 
     points, weights = matched_points(original, groups, merged, n_points // 2, rng)
     gains = best.log_density(points) - merged.log_density(points)
     gain = float(weights @ gains)
     standard_error = np.sqrt(weights**2 @ (gains - gain) ** 2)
     return (best, gain) if gain > standard_error else (merged, 0.0)
+
+
+def _scaled(components: Components[Dense], scales: Array) -> Components[Dense]:
+    covariance = components.covariance.scaled(scales)
+    return Components(components.log_weights, components.means * scales, covariance)
 
 
 def _split_and_merge(current: Components[Dense], rng: np.random.Generator) -> Components[Dense]:
@@ -109,6 +119,7 @@ def _split_and_merge(current: Components[Dense], rng: np.random.Generator) -> Co
 
 def _with_moments_of(target: Components[Dense], near: Components[Dense]) -> Components[Dense]:
     """EM keeps the overall mean and covariance but for its variance floor; this removes that."""
-    matrix = np.linalg.cholesky(target.overall_covariance()) @ whiten(near.overall_covariance())[0]
+    overall = kept_definite(np.array([target.overall_covariance(), near.overall_covariance()]))
+    matrix = overall.factors[0] @ overall.whiteners[1]
     means = target.mean + (near.means - near.mean) @ matrix.T
-    return Components(near.log_weights, means, Dense(near.covariance.projected(matrix)))
+    return Components(near.log_weights, means, kept_definite(near.covariance.projected(matrix)))
