@@ -1,9 +1,14 @@
 """The estimators as scikit-learn sees them."""
 
+import threading
+
 import numpy as np
+import pandas as pd
 import pytest
+from joblib import parallel_config
 from sklearn import config_context
-from sklearn.callback import ProgressBar
+from sklearn.callback import ProgressBar, ScoringMonitor
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -126,3 +131,47 @@ def test_progress_bars_alone_and_inside_meta_estimators(make, capsys, monkeypatc
         printed = capsys.readouterr().out
         assert type(make()).__name__ in printed
         assert "100%" in printed
+
+
+@pytest.mark.parametrize("make", ESTIMATORS)
+def test_a_scoring_monitor_logs_the_finished_model(make):
+    X, monitor = hide(two_factors()), ScoringMonitor(scoring={"own": lambda m, X, y: m.score(X)})
+    model = make(2).set_callbacks(monitor).fit(X, np.zeros(len(X)))
+    assert [row["own"] for row in monitor.get_logs().data] == [model.score(X)]
+
+
+@pytest.mark.parametrize("make", ESTIMATORS)
+@pytest.mark.parametrize("wrap", [lambda model: model, make_pipeline])
+def test_warnings_point_at_the_callers_line(make, wrap):
+    X = np.c_[hide(two_factors()), np.full(300, np.nan)]
+    model = wrap(make(2, max_iter=1))
+    with pytest.warns((UserWarning, ConvergenceWarning)) as caught:
+        model.fit_transform(X)
+        model.transform(pd.DataFrame(X, columns=list("abcdefg")))
+    for start in ("Nothing is observed", f"{make.__name__} did not converge", "X has feature"):
+        assert [w.filename for w in caught if str(w.message).startswith(start)] == [__file__]
+
+
+@pytest.mark.parametrize(
+    ("config", "n_jobs"), [({"prefer": "processes"}, 2), ({"n_jobs": 2}, None)]
+)
+def test_joblib_configuration_gives_two_threads(config, n_jobs):
+    X = hide(two_factors(60_000))
+    model = GaussianConditioner(1).fit(X[:300]).set_params(n_jobs=n_jobs)
+    expected, threads, both = model.transform(X), set(), threading.Barrier(2, timeout=60)
+
+    def meet(frame, event, argument):
+        # The first thread waits for the second, or it could take every chunk itself.
+        is_ours = frame.f_globals.get("__name__", "").startswith("skgauss")
+        if is_ours and threading.get_ident() not in threads:
+            threads.add(threading.get_ident())
+            both.wait()
+
+    threading.setprofile(meet)
+    try:
+        with parallel_config(**config):
+            filled = model.transform(X)
+    finally:
+        threading.setprofile(None)
+    assert len(threads) == 2
+    assert np.array_equal(filled, expected)

@@ -146,11 +146,13 @@ def in_threads(
     function: Callable[[Any], Result], items: list[Any], n_jobs: int | None
 ) -> Iterator[Iterable[Result]]:
     """The results of `function` on `items`, in order, computed as they are consumed."""
-    if len(items) == 1 or effective_n_jobs(n_jobs) == 1:
+    # Counted here: joblib drops the count in `parallel_config` when it changes to threads.
+    n_threads = 1 if len(items) == 1 else effective_n_jobs(n_jobs)
+    if n_threads == 1:
         yield map(function, items)
         return
     with one_blas_thread():
-        parallel = Parallel(n_jobs, require="sharedmem", return_as="generator", batch_size=1)
+        parallel = Parallel(n_threads, backend="threading", return_as="generator", batch_size=1)
         yield parallel(delayed(function)(item) for item in items)
 
 

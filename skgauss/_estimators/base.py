@@ -1,16 +1,17 @@
 """What the three estimators share: reading input, an all-or-nothing fit, and scoring."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from .._algebra.components import Components
 from .._algebra.covariance import Covariance
@@ -24,6 +25,7 @@ from .._support.cells import describe_columns
 from .._support.parameters import check_count, check_number, check_seed
 from .._support.storage import Stored
 from .._support.types import Array, Seed, TableLike
+from .._support.warn import warn
 from .inputs import check_columns, counting_scale, read_cells, read_weights
 from .progress import Progress, ProgressMixin
 
@@ -43,6 +45,11 @@ class Training:
             table = replace(table, weights=table.weights * scale)
         return cls(table, Columns.of(table), scale)
 
+    @classmethod
+    def of_counts(cls, table: Table) -> "Training":
+        """For weights that count rows whether or not they are whole, as a bootstrap's do."""
+        return cls(table, Columns.of(table), 1.0)
+
     def rows(self) -> Rows:
         """The rows to fit a model to."""
         columns = self.columns
@@ -50,10 +57,9 @@ class Training:
             raise ValueError("X has no observed cell to fit: every one is missing or has weight 0.")
         if columns.is_empty.any():
             empty = describe_columns(np.flatnonzero(columns.is_empty), self.table.names)
-            warnings.warn(
+            warn(
                 f"Nothing is observed in {empty}. Such a column keeps its place, is modelled as "
-                "independent of the rest, and is filled with 0.",
-                stacklevel=2,
+                "independent of the rest, and is filled with 0."
             )
         return Rows.standardised(self.table, columns)
 
@@ -69,7 +75,7 @@ class GaussianEstimator(Stored, ProgressMixin, TransformerMixin, BaseEstimator):
     n_features_in_: int
     converged_: bool
 
-    def fit(self, X: TableLike, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: TableLike, y: Any = None, sample_weight: Any = None, **params: Any) -> Self:
         """Fit the model to the observed cells of X.
 
         Parameters
@@ -78,7 +84,10 @@ class GaussianEstimator(Stored, ProgressMixin, TransformerMixin, BaseEstimator):
             Numbers, with NaN or nulls in the missing cells.
         y : ignored
         sample_weight : array-like of shape (n_samples,), optional
-            How many times each row counts.
+            Whole numbers say how many times each row counts. Any others are sampling weights:
+            their scale changes nothing, and they count for their effective sample size.
+        **params : dict
+            With metadata routing on, weights that an inner `estimator` requests under an alias.
 
         Returns
         -------
@@ -86,9 +95,45 @@ class GaussianEstimator(Stored, ProgressMixin, TransformerMixin, BaseEstimator):
         """
 
         def work(progress: Progress) -> None:
-            self._fit(Training.of(self._table(X, sample_weight, reset=True)), progress)
+            weights = self._routed_weights(sample_weight, **params)
+            self._fit(Training.of(self._table(X, weights, reset=True)), progress)
 
         return self._all_or_nothing(work, X, y)
+
+    def _weighted_source(self) -> Any:
+        """The inner estimator, if there is one that can ask for weights."""
+        source = getattr(self, "estimator", None)
+        return source if has_fit_parameter(source, "sample_weight") else None
+
+    def get_metadata_routing(self) -> Any:
+        """What this estimator requests, and what its inner `estimator` does.
+
+        Returns
+        -------
+        MetadataRequest or MetadataRouter
+        """
+        source = self._weighted_source()
+        if source is None:
+            return super().get_metadata_routing()
+        mapping = MethodMapping().add(caller="fit", callee="fit")
+        mapping.add(caller="fit_transform", callee="fit")
+        router = MetadataRouter(owner=self).add_self_request(self)
+        return router.add(estimator=source, method_mapping=mapping)
+
+    def _routed_weights(self, sample_weight: Any = None, **params: Any) -> Any:
+        """The weights that reach the innermost estimator, which is the one that fits a model."""
+        source = self._weighted_source()
+        if source is None or not get_config()["enable_metadata_routing"]:
+            if params:
+                raise TypeError(
+                    f"{type(self).__name__}.fit got unexpected arguments {sorted(params)}. They "
+                    "are taken only with metadata routing on, for an estimator that requests them."
+                )
+            return sample_weight
+        routed = process_routing(self, "fit", sample_weight=sample_weight, **params).estimator.fit
+        if isinstance(source, GaussianEstimator):
+            return source._routed_weights(**routed)
+        return routed.get("sample_weight")
 
     def _fit_training(self, training: Training) -> None:
         """`fit`, on a table that an outer estimator has already read."""
@@ -119,11 +164,10 @@ class GaussianEstimator(Stored, ProgressMixin, TransformerMixin, BaseEstimator):
             if progress.is_stopped:
                 self.converged_ = False
             elif not self.converged_ and getattr(self, "estimator", None) is None:
-                warnings.warn(
+                warn(
                     f"{type(self).__name__} did not converge in max_iter={self.max_iter} "
                     "iterations. Raise max_iter or tol.",
                     ConvergenceWarning,
-                    stacklevel=2,
                 )
 
         try:
@@ -144,9 +188,17 @@ class GaussianEstimator(Stored, ProgressMixin, TransformerMixin, BaseEstimator):
     def _table(self, X: TableLike, sample_weight: Any = None, reset: bool = False) -> Table:
         if not reset:
             self._require_fitted()
-        cells, names = read_cells(X)
+        marker = self._marker()
+        cells, names = read_cells(X, marker)
         check_columns(self, X, cells, names, reset)
-        return Table(cells, read_weights(sample_weight, cells), names, self._marker(), self.n_jobs)
+        return Table(cells, read_weights(sample_weight, cells), names, marker, self.n_jobs)
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        super()._restore(state)
+        # Release 0.1.0 kept some frames' names in the distribution alone.
+        names = getattr(state.get("distribution_"), "names", None)
+        if names is not None and "feature_names_in_" not in state:
+            self.feature_names_in_ = np.array(list(map(str, names)), dtype=object)
 
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():

@@ -1,20 +1,23 @@
 """The range that each column's fills must keep to."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from .._algebra.checks import alignment
+from .._algebra.checks import alignment, positions
 from .._em.columns import Columns
 from .._support.cells import as_numbers, column_names, describe_columns
 from .._support.types import Array, Names
+from .inputs import labels_as_text
 
 
 def user_bounds(
-    min_value: Any, max_value: Any, columns: Columns, names: Names
+    min_value: Any, max_value: Any, columns: Columns, names: Names, labels: Names
 ) -> tuple[Array, Array]:
-    lower = _one_side("min_value", min_value, columns.minima, -np.inf, names)
-    upper = _one_side("max_value", max_value, columns.maxima, np.inf, names)
+    """Both bounds of each column. `labels` are those of a frame whose labels are not names."""
+    lower = _one_side("min_value", min_value, columns.minima, -np.inf, names, labels)
+    upper = _one_side("max_value", max_value, columns.maxima, np.inf, names, labels)
     # The observed range of a constant column is a point, but equal limits given by hand are a slip.
     is_observed = isinstance(min_value, str) or isinstance(max_value, str)
     crossed = np.flatnonzero(lower > upper if is_observed else lower >= upper)
@@ -35,13 +38,23 @@ def narrowed(
     )
 
 
-def _one_side(name: str, value: Any, observed: Array, unbounded: float, names: Names) -> Array:
+def _one_side(
+    name: str, value: Any, observed: Array, unbounded: float, names: Names, labels: Names
+) -> Array:
     if isinstance(value, str):
         if value != "observed":
             raise ValueError(
-                f"{name} must be None, 'observed', a number or one a column; got {value!r}."
+                f"{name} must be None, 'observed', a number, one a column or a dict; got {value!r}."
             )
         bounds = observed
+    elif isinstance(value, Mapping):
+        bounds = np.full(len(observed), np.nan)
+        # An integer is a label where the frame has such labels, and elsewhere a position.
+        keys = [str(key) if labels else key for key in value]
+        try:
+            bounds[positions(keys, names or labels, len(bounds))] = list(value.values())
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"{name} must map columns of X to numbers: {error}") from None
     else:
         bounds = as_numbers(np.nan if value is None else value)
     if bounds.shape not in ((), observed.shape):
@@ -49,6 +62,7 @@ def _one_side(name: str, value: Any, observed: Array, unbounded: float, names: N
             f"{name} must be a number or have shape {observed.shape}; got {bounds.shape}."
         )
     # A series such as X.min() is matched to the columns by its labels.
-    order = alignment(names, len(observed), column_names(value), len(observed))
+    given = labels_as_text(value) if labels else column_names(value)
+    order = alignment(names or labels, len(observed), given, len(observed))
     bounds = bounds if order is None else bounds[order]
     return np.where(np.isnan(bounds), unbounded, bounds) + np.zeros(len(observed))

@@ -26,6 +26,7 @@ from .._support.storage import public
 from .._support.types import Array, Seed, TableLike
 from .base import GaussianEstimator, Training
 from .bounds import narrowed, user_bounds
+from .inputs import recorded_labels
 from .progress import Progress
 from .source import fit_source, is_fixed
 
@@ -54,8 +55,9 @@ class GaussianConditioner(OneToOneFeatureMixin, GaussianEstimator):
         column by the variance that the others leave unexplained, so exact relations are kept.
     missing_values : number, NaN, None or pandas.NA, default=np.nan
         A marker of missing cells. NaN and nulls always count as missing too.
-    min_value, max_value : float, array-like of shape (n_features,) or "observed", optional
-        Bounds on fills, intervals and draws. ``"observed"`` is the training range.
+    min_value, max_value : float, array-like of shape (n_features,), dict or "observed", optional
+        Bounds on fills, intervals and draws. A dict bounds only the columns that it names.
+        ``"observed"`` is the training range.
     add_indicator : bool, default=False
         Append a 0/1 column for each column that had holes in `fit`.
     sample_posterior : bool, default=False
@@ -142,7 +144,9 @@ class GaussianConditioner(OneToOneFeatureMixin, GaussianEstimator):
 
     def _fit(self, training: Training, progress: Progress) -> None:
         columns, names = training.columns, training.table.names
-        lower, upper = user_bounds(self.min_value, self.max_value, columns, names)
+        lower, upper = user_bounds(
+            self.min_value, self.max_value, columns, names, recorded_labels(self)
+        )
         fit = self._fit_model(training, progress)
         # A distribution given by hand speaks for itself: X may be no more than a row of its shape.
         is_binary = columns.is_binary & (not isinstance(self.estimator, Density))
@@ -179,9 +183,8 @@ class GaussianConditioner(OneToOneFeatureMixin, GaussianEstimator):
         is_binary = (
             np.isin(np.arange(len(lower)), self.binary_features_) if self.sample_posterior else None
         )
-        if is_binary is not None:
-            self._draws[1] += 1
-        seed = tuple(self._draws)
+        # The seed is settled here, so that a lazy result is the same each time it is computed.
+        seed = self._next_seed() if self.sample_posterior else ()
 
         def complete(rows: Array, first_row: int) -> Array:
             missing = np.isnan(rows)
@@ -195,6 +198,13 @@ class GaussianConditioner(OneToOneFeatureMixin, GaussianEstimator):
             return np.hstack([filled, missing[:, flagged]]) if len(flagged) else filled
 
         return table.map(complete, (len(lower) + len(flagged),))
+
+    def _next_seed(self) -> tuple[int, ...]:
+        if self.random_state is None:
+            # Nothing stored may decide an unseeded draw: every copy would make the same one.
+            return (int(generator(None).integers(2**63)),)
+        self._draws[1] += 1
+        return tuple(self._draws)
 
     def conditional_std(self, X: TableLike) -> Any:
         """The standard deviation of each missing cell given its row, and 0 at observed cells.

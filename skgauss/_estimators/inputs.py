@@ -11,13 +11,16 @@ from .._algebra.checks import checked_names, smallest_correlation_eigenvalues, s
 from .._algebra.linalg import outer
 from .._em.columns import Columns
 from .._em.table import Table
-from .._support.cells import as_numbers, column_names
+from .._support.cells import abridged, as_numbers, column_labels, column_names
 from .._support.types import Array, Names, TableLike
+from .._support.warn import warn
 
 # A singular correlation matrix may have eigenvalues this far below 0.
 _ROUND_OFF = 1e-7
 # A weight below this share of the largest counts as 0: its products would underflow.
 _NEGLIGIBLE_WEIGHT = 1e-100
+# Every float64 from here up is whole, so being whole says nothing.
+_LARGEST_COUNT = 2.0 ** np.finfo(np.float64).nmant
 
 
 def is_dask_array(X: TableLike) -> bool:
@@ -25,7 +28,7 @@ def is_dask_array(X: TableLike) -> bool:
     return type(X).__module__.startswith("dask.array")
 
 
-def read_cells(X: TableLike) -> tuple[Any, Names]:
+def read_cells(X: TableLike, marker: float = np.nan) -> tuple[Any, Names]:
     """The numbers of a table with at least one row and column, and its column names."""
     if nw.dependencies.is_dask_dataframe(X) or nw.dependencies.is_polars_lazyframe(X):
         raise TypeError(
@@ -34,7 +37,7 @@ def read_cells(X: TableLike) -> tuple[Any, Names]:
     names = column_names(X)
     if names is not None:
         checked_names(names, len(names))
-    cells: Any = X if is_dask_array(X) else as_numbers(X)
+    cells: Any = X if is_dask_array(X) else as_numbers(X, marker)
     if cells.ndim != 2:
         raise ValueError(
             f"Expected a 2D table of rows, got {cells.ndim}D input. Reshape your data with "
@@ -57,28 +60,74 @@ def check_columns(
     estimator: BaseEstimator, X: TableLike, cells: Any, names: Names, reset: bool
 ) -> None:
     """Record the columns in `fit`, and afterwards require the same ones."""
-    known = getattr(estimator, "feature_names_in_", None)
-    is_same = (None if known is None else tuple(known)) == names
-    # scikit-learn's check takes longer than conditioning a row, so it is left to explain changes.
-    if reset or not is_same or cells.shape[1] != estimator.n_features_in_:
-        validate_data(
-            estimator, X if hasattr(X, "columns") else cells, reset=reset, skip_check_array=True
+    if reset:
+        _record_columns(estimator, X, cells, names)
+        return
+    known, model = getattr(estimator, "feature_names_in_", None), type(estimator).__name__
+    if known is not None and names is not None:
+        _require_same_labels(tuple(known), names)
+    elif known is not None:
+        warn(f"X does not have valid feature names, but {model} was fitted with feature names")
+    elif names is not None:
+        warn(f"X has feature names, but {model} was fitted without feature names")
+    elif (labels := recorded_labels(estimator)) and (given := labels_as_text(X)):
+        _require_same_labels(labels, given)
+    if cells.shape[1] != estimator.n_features_in_:
+        raise ValueError(
+            f"X has {cells.shape[1]} features, but {model} is expecting "
+            f"{estimator.n_features_in_} features as input."
         )
+
+
+def labels_as_text(X: TableLike) -> Names:
+    """Labels of any type, in a form that can be stored."""
+    return tuple(map(str, column_labels(X))) or None
+
+
+def recorded_labels(estimator: BaseEstimator) -> Names:
+    """The labels seen in `fit`, where they were not names: integers, say."""
+    return getattr(estimator, "_column_labels", None)
+
+
+def _record_columns(estimator: BaseEstimator, X: TableLike, cells: Any, names: Names) -> None:
+    validate_data(estimator, X if hasattr(X, "columns") else cells, skip_check_array=True)
+    # scikit-learn sees no names in a RecordBatch, or where the labels are NumPy's strings.
+    if names is not None:
+        estimator.feature_names_in_ = np.array(names, dtype=object)
+    estimator._column_labels = labels_as_text(X) if names is None else None
+
+
+def _require_same_labels(known: tuple[str, ...], given: tuple[str, ...]) -> None:
+    """The wording is scikit-learn's, whose estimator checks require it."""
+    if known == given:
+        return
+    differences = {
+        "unseen at fit time": sorted(set(given) - set(known)),
+        "seen at fit time, yet now missing": sorted(set(known) - set(given)),
+    }
+    details = "".join(
+        f"Feature names {how}:\n" + "".join(f"- {label}\n" for label in abridged(labels))
+        for how, labels in differences.items()
+        if labels
+    )
+    raise ValueError(
+        "The feature names should match those that were passed during fit.\n"
+        + (details or "Feature names must be in the same order as they were in fit.\n")
+    )
 
 
 def read_weights(sample_weight: Any, cells: Any) -> Any:
     """Weights that are finite, not negative and not all zero."""
     if sample_weight is None:
         return None
-    weights = sample_weight if is_dask_array(sample_weight) else as_numbers(sample_weight)
+    # One number a row is small beside the table, so even lazy weights are held in memory.
+    weights = np.asarray(as_numbers(sample_weight), dtype=np.float64)
     if weights.ndim == 0:
         weights = np.full(len(cells), weights)
     if weights.shape != cells.shape[:1]:
         raise ValueError(
             f"sample_weight must have shape {cells.shape[:1]}, one a row; got {weights.shape}."
         )
-    # One number a row is small beside the table, so even lazy weights are checked in memory.
-    weights = np.asarray(weights, dtype=np.float64)
     if not np.isfinite(weights).all():
         raise ValueError("sample_weight contains NaN or infinity; every weight must be finite.")
     if weights.min() < 0:
@@ -101,14 +150,28 @@ def read_covariance(cells: Array, n_samples: int) -> tuple[Array, Columns]:
     return matrix[np.ix_(varying, varying)] / outer(columns.scales[varying]), columns
 
 
+def are_counts(weights: Array) -> bool:
+    return bool(((weights == np.round(weights)) & (weights < _LARGEST_COUNT)).all())
+
+
+def used_weights(table: Table) -> Array:
+    """The weights of the rows that a fit uses, with 0 for those that have nothing observed."""
+    n_missing = table.map(lambda rows, _: np.isnan(rows).sum(axis=1), (), np.intp)
+    is_used = np.asarray(n_missing) < table.cells.shape[1]
+    return is_used * (1.0 if table.weights is None else table.weights)
+
+
 def counting_scale(table: Table) -> float:
     """What to multiply weights by so that they count rows.
 
-    A weight of 3 is three rows. Weights that sum to less than Kish's effective number of rows,
-    such as ones normalised to sum to 1, cannot be counts, and are scaled up to that number.
+    Whole numbers are counts already. Any others are sampling weights, which are made to sum to
+    Kish's effective number of rows. A row that a fit ignores has no say in either.
     """
-    if table.weights is None:
+    if table.weights is None or are_counts(table.weights):
         return 1.0
-    peak = table.weights.max()
-    shares = table.weights / peak
-    return max(float(shares.sum() / (shares @ shares) / peak), 1.0)
+    weights = used_weights(table)
+    if are_counts(weights):
+        return 1.0
+    peak = weights.max()
+    shares = weights / peak
+    return float(shares.sum() / (shares @ shares) / peak)

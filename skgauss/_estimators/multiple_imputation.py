@@ -1,5 +1,8 @@
 """Several completed tables, whose differences carry the uncertainty of the fills."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import narwhals as nw
@@ -7,12 +10,16 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 
-from .._em.table import one_blas_thread
+from .._em.columns import Columns
+from .._em.table import Table, one_blas_thread
+from .._support.cells import abridged, describe_columns, is_record_batch
 from .._support.parameters import check_count, generator
 from .._support.types import Array, Seed, TableLike
+from .._support.warn import warn
+from .base import Training
 from .conditioner import GaussianConditioner
-from .inputs import read_cells, read_weights
-from .source import takes_weights
+from .inputs import are_counts, counting_scale, used_weights
+from .source import innermost, is_fixed, takes_weights
 
 
 def multiple_impute(
@@ -29,6 +36,9 @@ def multiple_impute(
     Each time, a clone of `conditioner` is fitted under bootstrap weights and draws the missing
     cells. Analyse each table as if it were complete, and combine the results with `pool`.
 
+    A column with holes must be observed at least twice. A warning names any whose observed cells
+    are all alike, and any pair of columns that is never observed together.
+
     Parameters
     ----------
     conditioner : GaussianConditioner
@@ -40,7 +50,7 @@ def multiple_impute(
         Imputations run in parallel through joblib. The result does not depend on it.
     random_state : int, RandomState or Generator, optional
     sample_weight : array-like of shape (n_samples,), optional
-        Multiplies the bootstrap weights.
+        As in `fit`. A row with a count of 3 is resampled as three independent rows.
 
     Returns
     -------
@@ -63,35 +73,108 @@ def multiple_impute(
             f"conditioner must be a GaussianConditioner; got {type(conditioner).__name__}."
         )
     check_count("n_imputations", n_imputations)
-    weights = read_weights(sample_weight, read_cells(X)[0])
+    reader = clone(conditioner)
+    reader._check_parameters()
+    table = reader._table(X, reader._routed_weights(sample_weight), reset=True)
+    weights = used_weights(table)
+    # How many independent rows each row stands for. A sampling weight belongs to just one.
+    copies = weights if are_counts(weights) else np.sign(weights)
+    if is_fixed(innermost(conditioner)):
+        resample = partial(_unchanged, table.weights)
+    else:
+        weights = weights * counting_scale(table)
+        _check_evidence(table, copies)
+        resample = (
+            partial(_bayesian_bootstrap, weights, copies)
+            if takes_weights(conditioner)
+            else partial(_ordinary_bootstrap, weights)
+        )
     seeds = generator(random_state).integers(2**63, size=n_imputations)
     tables = Parallel(n_jobs)(
-        delayed(_impute_once)(conditioner, X, weights, seed) for seed in seeds
+        delayed(_impute_once)(conditioner, X, resample, seed) for seed in seeds
     )
     return [_like(X, table) for table in tables]
 
 
+def _check_evidence(table: Table, copies: Array) -> None:
+    """Name what the rows say nothing about, since resampling them cannot show that doubt."""
+    # A row that counts for nothing is still filled, so its holes matter.
+    has_holes = Columns.of(replace(table, weights=None)).has_holes
+    table = replace(table, weights=copies)
+    columns, names = Columns.of(table), table.names
+    scarce = np.flatnonzero(has_holes & (columns.counts < 2))
+    if len(scarce):
+        raise ValueError(
+            f"Fewer than two cells are observed in {describe_columns(scarce, names)}, so nothing "
+            "tells how uncertain its fills are. Leave it out of X."
+        )
+    constant = np.flatnonzero(has_holes & columns.is_constant)
+    if len(constant):
+        warn(
+            f"The observed cells of {describe_columns(constant, names)} are all alike, so every "
+            "table repeats that value, and pooled errors leave out any doubt about it."
+        )
+    pairs = [describe_columns(pair, names) for pair in _pairs_never_together(table, columns)]
+    if pairs:
+        warn(
+            f"These pairs are never observed together: {'; '.join(abridged(pairs))}. Each pair's "
+            "relation is assumed by the model, not estimated, and pooled errors leave that out."
+        )
+
+
+def _pairs_never_together(table: Table, columns: Columns) -> Array:
+    counts = columns.counts[columns.varying]
+    # Two columns must overlap if they have more cells between them than there are rows.
+    suspects = columns.varying[counts + counts.min(initial=np.inf) <= columns.weight]
+    if not len(suspects):
+        return np.empty((0, 2), np.intp)
+
+    def overlaps(rows: Array, _: Array) -> Array:
+        observed = (~np.isnan(rows[:, suspects])).astype(np.float32)
+        return observed.T @ observed > 0
+
+    return suspects[np.argwhere(np.triu(~table.reduce(overlaps, np.logical_or)))]
+
+
+def _bayesian_bootstrap(weights: Array, copies: Array, rng: np.random.Generator) -> Array:
+    """Weights of the same total. Every row is kept, so no rare value or sparse column is lost."""
+    # Each copy of a row gets an exponential weight, and the sum of those is a gamma variate.
+    drawn = rng.standard_gamma(copies) * weights / np.maximum(copies, 1)
+    return drawn * (weights.sum() / drawn.sum())
+
+
+def _ordinary_bootstrap(weights: Array, rng: np.random.Generator) -> Array:
+    """Whole numbers of the same total, for an estimator that can only be given repeated rows."""
+    return rng.multinomial(round(weights.sum()), weights / weights.sum()).astype(np.float64)
+
+
+def _unchanged(weights: Array | None, rng: np.random.Generator) -> Any:
+    """A model that is taken as certain is not refitted, so there is nothing to resample."""
+    return weights
+
+
 def _impute_once(
-    conditioner: GaussianConditioner, X: TableLike, weights: Array | None, seed: int
+    conditioner: GaussianConditioner,
+    X: TableLike,
+    resample: Callable[[np.random.Generator], Array],
+    seed: int,
 ) -> Array:
-    rng, n_rows = np.random.default_rng(seed), len(read_cells(X)[0])
-    bootstrap: Array
-    if takes_weights(conditioner.estimator):
-        # The Bayesian bootstrap keeps every row, so no rare value or sparse column is lost.
-        bootstrap = n_rows * rng.dirichlet(np.ones(n_rows))
-    else:
-        bootstrap = np.bincount(rng.integers(n_rows, size=n_rows), minlength=n_rows)
+    rng = np.random.default_rng(seed)
     imputer = clone(conditioner).set_output(transform="default")
     imputer.set_params(sample_posterior=True, add_indicator=False, random_state=rng)
+    table = replace(imputer._table(X, reset=True), weights=resample(rng))
     # joblib's workers run BLAS on fewer threads than the caller, which would change the round-off.
     with one_blas_thread():
-        imputer.fit(X, sample_weight=bootstrap if weights is None else bootstrap * weights)
+        # `fit` would take these for sampling weights, and its priors would see half the rows.
+        imputer._fit_training(Training.of_counts(table))
         return imputer.transform(X)
 
 
 def _like(X: TableLike, values: Array) -> Any:
     if nw.dependencies.is_pandas_dataframe(X):
         return type(X)(values, index=X.index, columns=X.columns)
+    if is_record_batch(X):
+        return type(X).from_arrays(list(values.T), names=X.column_names)
     if nw.dependencies.is_into_dataframe(X):
         frame = nw.from_native(X)
         return nw.from_numpy(values, schema=frame.columns, backend=frame.implementation).to_native()

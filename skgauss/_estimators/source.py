@@ -24,8 +24,16 @@ def is_fixed(estimator: Any) -> bool:
     return isinstance(estimator, Density | FrozenEstimator)
 
 
+def innermost(estimator: Any) -> Any:
+    """What the model comes from in the end: None where one of our estimators fits it itself."""
+    while isinstance(estimator, GaussianEstimator):
+        estimator = getattr(estimator, "estimator", None)
+    return estimator
+
+
 def takes_weights(estimator: Any) -> bool:
-    return estimator is None or is_fixed(estimator) or has_fit_parameter(estimator, "sample_weight")
+    source = innermost(estimator)
+    return source is None or is_fixed(source) or has_fit_parameter(source, "sample_weight")
 
 
 def fit_source(

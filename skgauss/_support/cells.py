@@ -11,32 +11,65 @@ from scipy import sparse
 from .types import Array, Names, TableLike
 
 _NUMERIC_KINDS = "fiub"
-_NOT_NUMBERS = (str, bytes, date, timedelta, np.datetime64, np.timedelta64, complex)
+_NOT_NUMBERS = (
+    str,
+    bytes,
+    date,
+    timedelta,
+    np.datetime64,
+    np.timedelta64,
+    complex,
+    np.complexfloating,
+)
 # Squares of larger values, summed over rows, overflow float64.
 LARGEST_VALUE = 1e145
 _MOST_COLUMNS_LISTED = 10
 
 
+def abridged(labels: list[str]) -> list[str]:
+    """As many labels as a message can hold."""
+    extra = len(labels) - _MOST_COLUMNS_LISTED
+    return labels if extra <= 0 else [*labels[:_MOST_COLUMNS_LISTED], f"and {extra} more"]
+
+
 def describe_columns(columns: Iterable[int], names: Sequence[Any] | None) -> str:
     """``column 'age'`` or ``columns 0, 3``, for a message."""
     labels = [str(j) if names is None else repr(names[j]) for j in columns]
-    listed = ", ".join(labels[:_MOST_COLUMNS_LISTED])
-    if len(labels) > _MOST_COLUMNS_LISTED:
-        listed += f" and {len(labels) - _MOST_COLUMNS_LISTED} more"
+    listed = ", ".join(abridged(labels))
     return f"column{'s' if len(labels) > 1 else ''} {listed}"
 
 
-def column_names(X: TableLike) -> Names:
-    """A frame's column names, or the labels of one of its rows, where all are text."""
+def column_labels(X: TableLike) -> tuple[Any, ...]:
+    """A frame's column labels, or the labels of one of its rows. An array has none."""
     if nw.dependencies.is_pandas_series(X):
-        names = tuple(X.index)
-    else:
-        names = tuple(getattr(X, "column_names", getattr(X, "columns", ())))
-    return names if names and all(isinstance(name, str) for name in names) else None
+        return tuple(X.index)
+    # Arrow's `columns` holds the cells. The class is asked, as a pandas column is an attribute too.
+    return tuple(X.column_names if hasattr(type(X), "column_names") else getattr(X, "columns", ()))
 
 
-def as_numbers(X: TableLike) -> Array:
-    """X as a numeric array. One that is numeric already is not copied, so it may be on disk."""
+def column_names(X: TableLike) -> Names:
+    """The labels, where all are text."""
+    labels = column_labels(X)
+    is_text = labels and all(isinstance(label, str) for label in labels)
+    return tuple(map(str, labels)) if is_text else None
+
+
+def _is_arrow(X: TableLike, kind: str) -> bool:
+    """Known by the class's name, as pyarrow need not be installed."""
+    arrow = nw.dependencies.get_pyarrow()
+    return arrow is not None and isinstance(X, getattr(arrow, kind))
+
+
+def is_record_batch(X: TableLike) -> bool:
+    return _is_arrow(X, "RecordBatch")
+
+
+def as_numbers(X: TableLike, marker: float = np.nan) -> Array:
+    """X as a numeric array. One that is numeric already is not copied, so it may be on disk.
+
+    A float32 column holds `marker` rounded, so it is made NaN wherever columns are brought to a
+    common type. Elsewhere it is left to `as_float64`.
+    """
     if type(X) is np.ndarray and X.dtype.kind in _NUMERIC_KINDS:
         return X
     if sparse.issparse(X):
@@ -44,8 +77,12 @@ def as_numbers(X: TableLike) -> Array:
             "Sparse input is not supported: its absent cells could mean 0 or missing. "
             "Pass X.toarray(), with NaN in the missing cells."
         )
+    if _is_arrow(X, "Table") or is_record_batch(X):
+        return _read_arrow(X, marker)
     if hasattr(X, "columns") and nw.dependencies.is_into_dataframe(X):
-        return _read_frame(X)
+        return _read_frame(X, marker)
+    if _is_arrow(X, "ChunkedArray"):
+        X = _decoded(X)
     if isinstance(X, np.ma.MaskedArray):
         # What lies under the mask need not be a number.
         filled = as_numbers(X.filled(0))
@@ -82,29 +119,67 @@ def as_float64(cells: Array, names: Names = None, marker: float = np.nan) -> Arr
     return values
 
 
-def _read_frame(X: TableLike) -> Array:
+def _read_frame(X: TableLike, marker: float) -> Array:
     if nw.dependencies.is_pandas_dataframe(X):
         dtypes = set(X.dtypes)
         if all(dtype.kind in _NUMERIC_KINDS for dtype in dtypes):
             if len(dtypes) == 1 and isinstance(next(iter(dtypes)), np.dtype):
                 return X.to_numpy()
-            single = all(str(dtype).lower() == "float32" for dtype in dtypes)
-            return X.to_numpy(dtype=np.float32 if single else np.float64, na_value=np.nan)
-    if nw.dependencies.is_polars_dataframe(X) and all(dtype.is_float() for dtype in set(X.dtypes)):
-        return X.to_numpy()
+            if np.isnan(marker) or not any(_is_narrow_float(dtype) for dtype in dtypes):
+                single = all(_numpy_type(dtype) == np.float32 for dtype in dtypes)
+                return X.to_numpy(dtype=np.float32 if single else np.float64, na_value=np.nan)
+    if nw.dependencies.is_polars_dataframe(X):
+        dtypes = set(X.dtypes)
+        if all(dtype.is_float() for dtype in dtypes) and (len(dtypes) == 1 or np.isnan(marker)):
+            return X.to_numpy()
+        # NumPy has no 128-bit integers.
+        if too_wide := [dtype for dtype in dtypes if str(dtype) in ("Int128", "UInt128")]:
+            X = X.cast(dict.fromkeys(too_wide, float))
+    return _read_by_column(X, marker)
+
+
+def _read_arrow(X: TableLike, marker: float) -> Array:
+    arrow, types = nw.dependencies.get_pyarrow(), set(X.schema.types)
+    if types == {arrow.float32()}:
+        return np.asarray(X)
+    if types and types <= {arrow.float64(), arrow.int64()}:
+        return np.asarray(X, dtype=np.float64)
+    # A record batch becomes a table here too, as narwhals reads only those.
+    columns = [_decoded(column) for column in X.columns]
+    return _read_by_column(arrow.table(columns, names=X.column_names), marker)
+
+
+def _decoded(column: Any) -> Any:
+    """Arrow's `to_numpy` gives a null in a dictionary column as one of its levels."""
+    is_dictionary = nw.dependencies.get_pyarrow().types.is_dictionary(column.type)
+    return column.cast(column.type.value_type) if is_dictionary else column
+
+
+def _read_by_column(X: TableLike, marker: float) -> Array:
     frame = nw.from_native(X, eager_only=True)
-    columns = [_read_series(series) for series in frame.iter_columns()]
+    columns = [_read_series(series, marker) for series in frame.iter_columns()]
     return np.array(columns).T.reshape(frame.shape)
 
 
-def _read_series(series: nw.Series[Any]) -> Array:
+def _numpy_type(pandas_dtype: Any) -> Any:
+    # Nullable and Arrow-backed types name the NumPy type that they hold.
+    return getattr(pandas_dtype, "numpy_dtype", pandas_dtype)
+
+
+def _is_narrow_float(pandas_dtype: Any) -> bool:
+    return bool(pandas_dtype.kind == "f" and _numpy_type(pandas_dtype) != np.float64)
+
+
+def _read_series(series: nw.Series[Any], marker: float) -> Array:
     values = series.to_numpy()
-    if values.dtype.kind in _NUMERIC_KINDS:
-        return values.astype(np.float64)
-    present = ~series.is_null().to_numpy()
-    numbers = np.full(len(values), np.nan)
-    numbers[present] = _read_objects(values[present], f"column {series.name!r}")
-    return numbers
+    if values.dtype.kind not in _NUMERIC_KINDS:
+        present = ~series.is_null().to_numpy()
+        numbers = np.full(len(values), np.nan)
+        numbers[present] = _read_objects(values[present], f"column {series.name!r}")
+        values = numbers
+    if marker == marker:
+        values = np.where(values == marker, np.nan, values)
+    return values if values.dtype == np.float32 else values.astype(np.float64)
 
 
 def _read_objects(values: Array, where: str) -> Array:
