@@ -1,11 +1,15 @@
 """What users store keeps opening."""
 
+import copy
+import inspect
 import io
 import json
 import pickle
 
+import dask.array as da
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -60,13 +64,59 @@ def test_a_newer_format_is_refused(things):
             object.__new__(type(thing)).__setstate__(state)
 
 
-def test_a_stored_sampler_continues_its_stream():
+def test_a_stored_seeded_sampler_continues_its_stream():
     X = hide(curved())
-    model = skgauss.GaussianConditioner(sample_posterior=True).fit(X)
+    model = skgauss.GaussianConditioner(sample_posterior=True, random_state=0).fit(X)
     first, twin = model.transform(X), pickle.loads(pickle.dumps(model))
     second = twin.transform(X)
     assert_array_equal(second, model.transform(X))
     assert (second != first)[np.isnan(X)].all()
+
+
+@pytest.mark.parametrize("twin", [copy.deepcopy, lambda model: pickle.loads(pickle.dumps(model))])
+def test_copies_of_an_unseeded_sampler_draw_afresh(twin):
+    X = hide(curved())
+    model = skgauss.GaussianConditioner(1, sample_posterior=True).fit(X)
+    assert (twin(model).transform(X) != twin(model).transform(X))[np.isnan(X)].all()
+    lazy = model.transform(da.from_array(X, chunks=(200, 4)))
+    assert_array_equal(lazy.compute(), lazy.compute())
+
+
+def test_the_source_of_every_public_class_can_be_read(things):
+    for thing in things.values():
+        assert f"class {type(thing).__name__}(" in inspect.getsource(type(thing))
+
+
+@pytest.mark.parametrize("protocol", range(2, pickle.HIGHEST_PROTOCOL + 1))
+def test_a_file_holds_no_private_path(things, protocol):
+    for thing in things.values():
+        stored = pickle.dumps(thing, protocol)
+        assert b"skgauss._" not in stored
+        assert type(pickle.loads(stored)) is type(thing)
+
+
+class GaussianConditioner(skgauss.GaussianConditioner):
+    """A user's subclass, which even has its parent's name."""
+
+
+def test_a_subclass_is_stored_as_itself(tmp_path):
+    X = hide(curved())
+    model = GaussianConditioner(1).fit(X)
+    joblib.dump(model, tmp_path / "model")
+    loaded = joblib.load(tmp_path / "model")
+    assert type(loaded) is GaussianConditioner
+    assert_array_equal(loaded.transform(X), model.transform(X))
+
+
+def test_a_state_without_recorded_labels_still_opens():
+    for labels in ([0, 1, 2, 3], list("abcd")):
+        X = pd.DataFrame(hide(curved()), columns=labels)
+        model, old = skgauss.GaussianConditioner(1).fit(X), skgauss.GaussianConditioner()
+        state = model.__getstate__()
+        for key in ("_column_labels", "feature_names_in_"):
+            state.pop(key, None)
+        old.__setstate__(state)
+        assert_array_equal(old.transform(X), model.transform(X))
 
 
 @pytest.mark.parametrize("make", ESTIMATORS)
