@@ -122,9 +122,10 @@ def _climb(problem: Problem, start: FactorModel, control: Control) -> FactorFit:
     size, rows = problem.n_columns, problem.incomplete_rows
     step = partial(observed_step, rows) if rows else partial(complete_step, problem.multiply, size)
     can_finish = problem.is_narrow or size <= min(problem.n_samples, _MOST_NEWTON_COLUMNS)
-    # An exact step factors each row's holes, and a plain one its factors.
+    # An exact step factors each row's holes, and a plain one its factors. The exact one also moves
+    # a column only by the share of the rows that observe it, where the plain one goes all the way.
     n_holes = size * (1 - problem.coverage.mean())
-    is_newton_cheap = not rows or start.loadings.shape[1] > n_holes
+    is_newton_cheap = not rows or start.loadings.shape[1] * problem.coverage.min() > n_holes
     patience = _STEERING_STEPS if problem.is_narrow and is_newton_cheap else _PATIENT_STEPS
     run = iterate(step, start.pack(), control.limited(patience) if can_finish else control)
     model = FactorModel.unpack(run.parameters, size)
