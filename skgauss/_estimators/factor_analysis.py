@@ -1,12 +1,12 @@
 """`FactorAnalysisEM`: maximum-likelihood factor analysis on the observed cells."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin
+from sklearn.exceptions import ConvergenceWarning
 
 from .._algebra.blocks import Block, zero_filled
 from .._algebra.components import single
@@ -17,16 +17,24 @@ from .._em.loop import Control
 from .._em.table import Table
 from .._factors import number
 from .._factors.fit import fit_factors, restart
+from .._factors.matrices import (
+    ScaleCheckedTable,
+    in_units,
+    is_standardised,
+    looks_like_covariance,
+    read_per_column,
+)
 from .._factors.model import FactorModel, most_identifiable, n_parameters
 from .._factors.problem import Problem
 from .._factors.rotation import ROTATIONS, explained_variances, rotate
-from .._factors.scores import bartlett_scores, score_deviations
+from .._factors.scores import bartlett_deviations, bartlett_scores, score_deviations
 from .._factors.statistics import Saturated, compare
 from .._factors.summary import FactorSummary
 from .._support.cells import describe_columns
 from .._support.parameters import check_count, check_option, fitting_generator
 from .._support.storage import public
 from .._support.types import Array, Names, Seed, TableLike
+from .._support.warn import warn
 from .base import InformationCriteria, Training
 from .inputs import check_columns, read_cells, read_covariance
 from .progress import Progress
@@ -45,7 +53,8 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
         The number of factors, or the rule that chooses it: the Bayesian information criterion or
         Horn's parallel analysis. A rule gives at least 1.
     rotation : {"varimax", "quartimax", "promax", "oblimin"}, optional
-        As in R. It changes loadings and scores, and never the fitted distribution.
+        The best of several fixed starts. It changes loadings and scores, and never the fitted
+        distribution.
     scores : {"regression", "bartlett"}, default="regression"
         What `transform` gives: posterior means, or unbiased least-squares scores.
     n_init : int or "auto", default="auto"
@@ -66,7 +75,8 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
     distribution_ : Gaussian
         The model, in the units and with the names of X.
     components_ : ndarray of shape (n_factors, n_features)
-        The loadings in the units of X.
+        The loadings in the units of X. The covariance is
+        ``components_.T @ factor_correlation_ @ components_`` plus the noise.
     mean_, noise_variance_ : ndarray of shape (n_features,)
     loadings_ : ndarray of shape (n_features, n_factors)
         The loadings on the correlation scale; after an oblique rotation, the pattern.
@@ -97,6 +107,8 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
 
     distribution_: Gaussian
     loglike_: list[float]
+    # The rows behind a matrix that came without its units; None where the units are known.
+    _n_unscaled_samples: int | None = None
 
     def __init__(
         self,
@@ -127,12 +139,28 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
         check_count("n_init", self.n_init, ["auto"])
 
     def _fit(self, training: Training, progress: Progress) -> None:
+        if looks_like_covariance(training.table):
+            warn(
+                "X is square and symmetric, like a covariance or correlation matrix, but fit takes "
+                "its rows as observations. To fit the matrix, use fit_covariance(X, n_samples)."
+            )
+        self._n_unscaled_samples = None
         problem = Problem.of_rows(training.rows())
         self._fit_problem(problem, training.columns, training.table.names, progress)
         self.loglike_ = [value / training.weight_scale for value in self.loglike_]
 
-    def fit_covariance(self, covariance: ArrayLike, n_samples: int) -> Self:
-        """Fit to a published covariance or correlation matrix. The mean is taken as 0.
+    def fit_covariance(
+        self,
+        covariance: ArrayLike,
+        n_samples: int,
+        *,
+        mean: ArrayLike | None = None,
+        std: ArrayLike | None = None,
+    ) -> Self:
+        """Fit to a published covariance or correlation matrix.
+
+        To score raw rows afterwards, give `mean`, and with a correlation matrix `std` too. Without
+        them, methods that take rows refuse any that are plainly off the matrix's scale.
 
         Parameters
         ----------
@@ -140,6 +168,10 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
             A frame's column names are kept.
         n_samples : int
             The number of rows that it came from.
+        mean : float or array-like of shape (n_features,), optional
+            The columns' means; by default 0. A Series is matched by name.
+        std : float or array-like of shape (n_features,), optional
+            The columns' standard deviations; by default those of the matrix.
 
         Returns
         -------
@@ -148,6 +180,13 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
 
         def work(progress: Progress) -> None:
             correlation, columns, names = self._read_covariance(covariance, n_samples, reset=True)
+            is_scale_known = mean is not None and (std is not None or not is_standardised(columns))
+            self._n_unscaled_samples = None if is_scale_known else int(n_samples)
+            columns = in_units(
+                columns,
+                read_per_column("mean", mean, self.n_features_in_, names),
+                read_per_column("std", std, self.n_features_in_, names),
+            )
             self._fit_problem(
                 Problem.of_correlation(correlation, n_samples), columns, names, progress
             )
@@ -162,6 +201,18 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
         check_columns(self, covariance, cells, names, reset)
         return *read_covariance(cells, n_samples), names
 
+    def _table(self, X: TableLike, sample_weight: Any = None, reset: bool = False) -> Table:
+        table = super()._table(X, sample_weight, reset)
+        if reset or self._n_unscaled_samples is None:
+            return table
+        std = np.where(self.communalities_ > 0, self._deviations(), np.inf)
+        return ScaleCheckedTable(
+            **vars(table), mean=self.mean_, std=std, n_samples=self._n_unscaled_samples
+        )
+
+    def _deviations(self) -> Array:
+        return np.sqrt(self._model.covariance.variances[0])
+
     def _check_count(self, n_varying: int) -> None:
         count, most = self.n_components, most_identifiable(n_varying)
         if isinstance(count, str):
@@ -172,10 +223,9 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
                 f"{self.n_features_in_}. Use at most {max(most, 1)}, or 'bic'."
             )
         if count > most:
-            warnings.warn(
+            warn(
                 f"{n_varying} varying columns can identify at most {most} factors, so with "
                 f"n_components={count} other loadings fit equally well.",
-                stacklevel=2,
             )
 
     def _fit_problem(
@@ -189,11 +239,10 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
         fit = restart(problem, fit, n_init, control, self.random_state, self.n_jobs)
         heywood = columns.varying[fit.model.is_at_floor]
         if len(heywood):
-            warnings.warn(
+            warn(
                 f"Heywood case: the factors explain all the variance of "
                 f"{describe_columns(heywood, names)}, so the uniqueness is at its floor. There "
                 "may be too many factors, or columns that determine each other.",
-                stacklevel=2,
             )
         offset = columns.log_likelihood_offset()
         self.loglike_ = [problem.n_samples * float(value) + offset for value in fit.objectives]
@@ -216,7 +265,15 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
         self.uniquenesses_[varying] = uniquenesses = model.noise / variances
         self.communalities_ = 1 - self.uniquenesses_
         unrotated = model.loadings / np.sqrt(variances)[:, None]
-        loadings, self.factor_correlation_ = rotate(unrotated, uniquenesses, self.rotation)
+        rotated = rotate(unrotated, uniquenesses, self.rotation)
+        if not rotated.converged:
+            warn(
+                f"The {self.rotation} rotation did not converge, so the loadings may not be its "
+                "simplest; the fitted distribution is unaffected. Try fewer factors, or another "
+                "rotation.",
+                ConvergenceWarning,
+            )
+        loadings, self.factor_correlation_ = rotated.loadings, rotated.correlation
         self.loadings_[varying] = loadings
         explained = explained_variances(loadings, self.factor_correlation_)
         self.explained_variance_ratio_ = explained / max(len(varying), 1)
@@ -257,7 +314,13 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
         return self._per_factor(X, lambda posterior, axes: axes @ posterior.scores)
 
     def transform_std(self, X: TableLike) -> Any:
-        """The posterior standard deviation of each factor: larger where a row has more holes."""
+        """The standard deviation of each score's error: larger where a row has more holes.
+
+        For regression scores it is the posterior's. For Bartlett's it is the standard error of
+        least squares, which is infinite where a row's cells do not determine the factor.
+        """
+        if self.scores == "bartlett":
+            return self._per_factor(X, bartlett_deviations)
         return self._per_factor(X, score_deviations)
 
     def inverse_transform(self, X: TableLike) -> Any:
@@ -298,7 +361,8 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
             Usually the training table. It needs more rows than columns.
         sample_weight : array-like of shape (n_samples,), optional
         covariance, n_samples : optional
-            In place of X: what `fit_covariance` was given.
+            In place of X: what `fit_covariance` was given. Correlations are taken in the model's
+            own units.
 
         Returns
         -------
@@ -306,13 +370,18 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
             ``log_likelihood``, ``aic``, ``bic``, ``chi2``, ``df``, ``p_value``, ``rmsea``, ``cfi``
             and ``tli`` as in lavaan; ``bartlett_chi2``, the corrected statistic of R's
             ``factanal``; ``kmo``; and Bartlett's test of sphericity, as ``sphericity_chi2``,
-            ``sphericity_df`` and ``sphericity_p_value``.
+            ``sphericity_df`` and ``sphericity_p_value``. ``aic`` and ``bic`` count the means as
+            parameters with X, and not with a matrix. With negative ``df``, ``rmsea``, ``cfi`` and
+            ``tli`` are NaN.
         """
         model = self._model
         if (X is None) == (covariance is None):
             raise ValueError("Give either X, or covariance and n_samples.")
         if X is None:
             correlation, columns, _ = self._read_covariance(covariance, n_samples, reset=False)
+            # A matrix has no means to test, and one of correlations has no units either.
+            std = self._deviations() if is_standardised(columns) else None
+            columns = in_units(columns, self.mean_, std)
             saturated = Saturated.of_correlation(correlation, columns.weight)
             log_likelihood = saturated.log_likelihood_of(columns.standardised(model))
         else:
@@ -320,7 +389,12 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
             columns, rows = training.columns, training.rows()
             saturated = Saturated.of_rows(rows)
             log_likelihood = rows.log_likelihood(columns.standardised(model))
+            _warn_of_unseen(columns.varying[saturated.unseen_pairs], training.table.names)
         criteria = self._criteria(log_likelihood + columns.log_likelihood_offset(), columns.weight)
+        if X is None:
+            n_means = len(model.linked_columns)
+            criteria["aic"] -= 2 * n_means
+            criteria["bic"] -= float(np.log(columns.weight)) * n_means
         return criteria | compare(log_likelihood, self.n_components_, saturated)
 
     def summary(self) -> FactorSummary:
@@ -335,4 +409,13 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
             self.communalities_,
             self.explained_variance_ratio_,
             self.factor_correlation_,
+        )
+
+
+def _warn_of_unseen(pairs: Array, names: Names) -> None:
+    if len(pairs):
+        warn(
+            f"Some pairs of columns are never observed together ({len(pairs)} in all, such as "
+            f"{describe_columns(pairs[0], names)}). The model's fit to them cannot be tested, so "
+            "df leaves them out, and kmo and the test of sphericity are NaN."
         )

@@ -1,22 +1,20 @@
-"""Rotations of loadings, with R's conventions."""
+"""Rotations of loadings, with R's conventions: each is a criterion for the one optimiser."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from .._support.types import Array
+from .projection import Criterion, Rotated, minimise
 
-_MOST_STEPS = 2000
-# A rotation has converged when its matrix, or its projected gradient, changes by less than this.
-_TOL = 1e-6
-_UNDAMPED_STEPS = 30
 _PROMAX_POWER = 4
-_MOST_HALVINGS = 30
 # A factor whose sum of squared loadings is below this is absent, and is not rotated.
 _ABSENT = 1e-10
 
 
-def rotate(loadings: Array, uniquenesses: Array, method: str | None) -> tuple[Array, Array]:
+def rotate(loadings: Array, uniquenesses: Array, method: str | None) -> Rotated:
     """Rotated (p, k) loadings L and factor correlations Φ, with L Φ Lᵀ unchanged.
 
     Factors are ordered by the variance that they explain, and signed so that loadings sum to more
@@ -26,9 +24,10 @@ def rotate(loadings: Array, uniquenesses: Array, method: str | None) -> tuple[Ar
     loadings, correlation = _arranged(loadings @ axes, np.eye(len(axes)))
     present = slice(np.count_nonzero(explained_variances(loadings, correlation) > _ABSENT))
     if method is None or present.stop < 2:
-        return loadings, correlation
-    loadings[:, present], correlation[present, present] = ROTATIONS[method](loadings[:, present])
-    return _arranged(loadings, correlation)
+        return Rotated(loadings, correlation)
+    rotated = ROTATIONS[method](loadings[:, present])
+    loadings[:, present], correlation[present, present] = rotated.loadings, rotated.correlation
+    return Rotated(*_arranged(loadings, correlation), rotated.converged)
 
 
 def explained_variances(loadings: Array, correlation: Array) -> Array:
@@ -44,70 +43,47 @@ def _arranged(loadings: Array, correlation: Array) -> tuple[Array, Array]:
     return loadings @ change, change.T @ correlation @ change
 
 
-def _orthomax(loadings: Array, gamma: float) -> tuple[Array, Array]:
-    """Varimax (γ = 1) or quartimax (γ = 0), on rows scaled to length 1 as Kaiser advised."""
-    lengths = np.linalg.norm(loadings, axis=1, keepdims=True)
-    unit = loadings / np.where(lengths > 0, lengths, 1)
-    n_rows = np.count_nonzero(lengths)
-    turn = np.eye(loadings.shape[1])
-    for count in range(_MOST_STEPS):
-        turned = unit @ turn
-        squares = turned * turned
-        # A multiple of `turned` does not change the criterion. It slows steps, but stops a cycle.
-        damping = 0.5 if count >= _UNDAMPED_STEPS else 0.0
-        pull = turned * (squares + gamma * (damping - squares.sum(axis=0) / n_rows))
-        left, _, right = np.linalg.svd(unit.T @ pull)
-        previous, turn = turn, left @ right
-        if np.abs(turn - previous).max() < _TOL:
-            break
-    return loadings @ turn, np.eye(len(turn))
+def _orthomax(gamma: float, factors: Array) -> tuple[Array, Array]:
+    """Varimax (γ = 1) or quartimax (γ = 0)."""
+    squares = factors * factors
+    excess = gamma / factors.shape[-1] * np.vecdot(factors, factors)[..., None] - squares
+    return np.einsum("skp,skp->s", squares, excess) / 4, factors * excess
 
 
-def _promax(loadings: Array) -> tuple[Array, Array]:
+def _quartimin(factors: Array) -> tuple[Array, Array]:
+    """Direct oblimin with γ = 0."""
+    squares = factors * factors
+    others = (1 - np.eye(factors.shape[1])) @ squares
+    return np.einsum("skp,skp->s", squares, others) / 4, factors * others
+
+
+def _normalised(criterion: Criterion, loadings: Array) -> Rotated:
+    """An orthogonal rotation of rows scaled to length 1, as Kaiser advised."""
+    lengths = np.linalg.norm(loadings, axis=1)
+    # A column that loads on nothing has no direction, and so no say.
+    counted = lengths**2 > _ABSENT / len(lengths)
+    unit = loadings[counted] / lengths[counted, None]
+    found = minimise(criterion, unit, is_oblique=False)
+    rotated = loadings.copy()
+    rotated[counted] = found.loadings * lengths[counted, None]
+    return replace(found, loadings=rotated)
+
+
+def _promax(loadings: Array) -> Rotated:
     """The least-squares step from varimax toward its loadings raised to a power."""
-    loadings, _ = _orthomax(loadings, 1)
+    varimax = ROTATIONS["varimax"](loadings)
+    loadings = varimax.loadings
     target = loadings * np.abs(loadings) ** (_PROMAX_POWER - 1)
     turn = np.linalg.lstsq(loadings, target / np.linalg.norm(target, axis=0))[0]
     inverse = np.linalg.inv(turn)
     lengths = np.linalg.norm(inverse, axis=1)
     axes = inverse / lengths[:, None]
-    return loadings @ turn * lengths, axes @ axes.T
+    return Rotated(loadings @ turn * lengths, axes @ axes.T, varimax.converged)
 
 
-def _oblimin(loadings: Array) -> tuple[Array, Array]:
-    """Direct quartimin by Jennrich's gradient projection, from the unrotated loadings."""
-
-    def evaluate(axes: Array) -> tuple[float, Array, Array]:
-        inverse = np.linalg.inv(axes)
-        pattern = loadings @ inverse.T
-        squares = pattern * pattern
-        pull = pattern * (squares.sum(axis=1, keepdims=True) - squares)
-        gradient = -(pattern.T @ pull @ inverse).T
-        return np.vdot(pattern, pull) / 4, gradient - axes * (axes * gradient).sum(axis=0), pattern
-
-    axes, length = np.eye(loadings.shape[1]), 1.0
-    value, gradient, pattern = evaluate(axes)
-    for _ in range(_MOST_STEPS):
-        slope = np.vdot(gradient, gradient)
-        if slope < _TOL**2:
-            break
-        length *= 2
-        for _ in range(_MOST_HALVINGS):
-            trial = axes - length * gradient
-            trial /= np.linalg.norm(trial, axis=0)
-            outcome = evaluate(trial)
-            if value - outcome[0] > slope * length / 2:
-                break
-            length /= 2
-        else:
-            break
-        axes, (value, gradient, pattern) = trial, outcome
-    return pattern, axes.T @ axes
-
-
-ROTATIONS: dict[str, Callable[[Array], tuple[Array, Array]]] = {
-    "varimax": lambda loadings: _orthomax(loadings, 1),
-    "quartimax": lambda loadings: _orthomax(loadings, 0),
+ROTATIONS: dict[str, Callable[[Array], Rotated]] = {
+    "varimax": partial(_normalised, partial(_orthomax, 1)),
+    "quartimax": partial(_normalised, partial(_orthomax, 0)),
     "promax": _promax,
-    "oblimin": _oblimin,
+    "oblimin": partial(minimise, _quartimin, is_oblique=True),
 }

@@ -24,3 +24,17 @@ def score_deviations(posterior: FactorPosterior, axes: Array) -> Array:
     """(k, n) posterior standard deviations of `axes` times the factors."""
     variances = np.einsum("ij,ijn->in", axes, np.tensordot(axes, posterior.score_covariances(), 1))
     return np.broadcast_to(np.sqrt(variances), posterior.scores.shape)
+
+
+def bartlett_deviations(posterior: FactorPosterior, axes: Array) -> Array:
+    """(k, n) standard errors of `axes` times Bartlett's scores, from (Wᵀ Ψ⁻¹ W)⁻¹ = (I − V)⁻¹ V.
+
+    They are infinite for a factor that the row's cells do not determine.
+    """
+    covariances = posterior.score_covariances().transpose(2, 0, 1)
+    undone = np.linalg.solve((1 + _RIDGE) * np.eye(len(axes)) - covariances, axes.T)
+    variances = np.einsum("nji,nji->in", undone, covariances @ axes.T)
+    # Only along a direction that no cell measures does the solution grow as 1 / ridge.
+    is_undetermined = _RIDGE * np.einsum("nji,nji->in", undone, undone) > 1
+    deviations = np.sqrt(np.where(is_undetermined, np.inf, variances))
+    return np.broadcast_to(deviations, posterior.scores.shape)

@@ -5,15 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc
 
+from .._algebra.blocks import Block
 from .._algebra.components import Components, single
 from .._algebra.covariance import Covariance
 from .._algebra.dense import Dense
+from .._algebra.layout import Layout
 from .._algebra.linalg import LOG_2PI, outer
 from .._em.loop import Control
 from .._em.mixture import Moments
 from .._em.models import fit_gaussian
 from .._em.priors import floored
-from .._em.rows import Rows
+from .._em.rows import Rows, Sums
 from .._support.types import Array
 from .model import n_parameters
 
@@ -28,13 +30,15 @@ class Saturated:
     log_likelihood: float
     n_samples: float
     n_cells: float
+    unseen_pairs: Array  # (m, 2) columns that no row observes together
 
     @classmethod
     def of_rows(cls, rows: Rows) -> "Saturated":
         _require_enough(rows.weight, rows.n_columns)
         gaussian, _ = fit_gaussian(rows, 0.0, _CONTROL)
         covariance = gaussian.covariance.matrices[0]
-        return cls(covariance, rows.log_likelihood(gaussian), rows.weight, rows.counts.sum())
+        sizes = rows.weight, rows.counts.sum()
+        return cls(covariance, rows.log_likelihood(gaussian), *sizes, _unseen_pairs(rows))
 
     @classmethod
     def of_correlation(cls, correlation: Array, n_samples: float) -> "Saturated":
@@ -47,12 +51,21 @@ class Saturated:
             moments.log_likelihood(gaussian),
             n_samples,
             n_samples * size,
+            np.empty((0, 2), dtype=int),
         )
 
     def log_likelihood_of(self, gaussian: Components[Covariance]) -> float:
         """That of another Gaussian with the same mean, if the rows were complete."""
         scatter = self.n_samples * self.covariance[None]
         return Moments(np.array([self.n_samples]), gaussian.means, scatter).log_likelihood(gaussian)
+
+
+def _unseen_pairs(rows: Rows) -> Array:
+    def overlaps(block: Block) -> Sums:
+        observed = block.observed.astype(np.float64)
+        return (observed @ observed.T,)
+
+    return np.argwhere(np.triu(rows.sum(overlaps, Layout(rank=1))[0] == 0))
 
 
 def _require_enough(n_samples: float, n_columns: int) -> None:
@@ -67,13 +80,14 @@ def _require_enough(n_samples: float, n_columns: int) -> None:
 def compare(log_likelihood: float, n_factors: int, saturated: Saturated) -> dict[str, float]:
     """Statistics of a model with this total log-likelihood on the standardised columns."""
     size, n = len(saturated.covariance), saturated.n_samples
-    n_pairs = size * (size - 1) // 2
-    df = n_pairs + 2 * size - n_parameters(size, n_factors)
+    # A covariance that no row observes is not a moment that either model has to fit.
+    n_pairs = size * (size - 1) // 2 - len(saturated.unseen_pairs)
+    df = n_pairs + 2 * size - n_parameters(size, min(n_factors, size))
     chi2 = max(2 * (saturated.log_likelihood - log_likelihood), 0.0)
     # The baseline has independent columns, which in standard units are standard normal.
     baseline_chi2 = 2 * saturated.log_likelihood + saturated.n_cells * (LOG_2PI + 1)
     misfit = max(chi2 - df, 0.0) if df > 0 else 0.0
-    baseline_ratio = baseline_chi2 / n_pairs
+    baseline_ratio = baseline_chi2 / n_pairs if n_pairs else np.nan
 
     correlation = saturated.covariance / outer(np.sqrt(saturated.covariance.diagonal()))
     precision = np.linalg.inv(correlation)
@@ -94,6 +108,12 @@ def compare(log_likelihood: float, n_factors: int, saturated: Saturated) -> dict
         "sphericity_chi2": sphericity,
         "sphericity_p_value": chdtrc(n_pairs, max(sphericity, 0)),
     }
+    if df < 0:
+        # With more parameters than moments a perfect fit is no evidence of anything.
+        statistics |= dict.fromkeys(["rmsea", "cfi", "tli"], np.nan)
+    if len(saturated.unseen_pairs):
+        # These need the whole correlation matrix, of which the rows leave a part undetermined.
+        statistics |= dict.fromkeys(["kmo", "sphericity_chi2", "sphericity_p_value"], np.nan)
     return {"df": df, "sphericity_df": n_pairs} | {
         key: float(value) for key, value in statistics.items()
     }

@@ -1,0 +1,103 @@
+"""A matrix in place of rows: its units, and telling when one has been taken for the other."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .._em.columns import Columns
+from .._em.table import Table
+from .._support.cells import as_numbers, column_labels, describe_columns
+from .._support.types import Array, Names
+
+# A matrix that was computed in float32 is symmetric, or has a unit diagonal, only to this.
+_ROUND_OFF = 1e-5
+# One normal cell in 150,000 lies this many deviations out. The top of a five-point scale does too.
+_FAR = 4.5
+# Fewer far cells than this in a row may be no more than outliers.
+_FEWEST_FAR_CELLS = 3
+
+
+def looks_like_covariance(table: Table) -> bool:
+    """Square and symmetric, with no correlation beyond 1: rows are never that by chance."""
+    n_rows, n_columns = table.cells.shape
+    if n_rows != n_columns or n_rows < 2 or table.is_lazy:
+        return False
+    # Nearly every square table fails on its corner, which spares a copy of the whole.
+    return _is_covariance(table.read(slice(2))[:, :2]) and _is_covariance(table.read())
+
+
+def _is_covariance(matrix: Array) -> bool:
+    deviations = np.sqrt(np.abs(matrix.diagonal()))
+    bounds = np.outer(deviations, deviations)
+    # A constant column's correlations are NaN, which breaks no rule here.
+    is_wrong = np.abs(matrix - matrix.T) > _ROUND_OFF * bounds
+    is_wrong |= np.abs(matrix) > (1 + _ROUND_OFF) * bounds
+    is_wrong |= np.isnan(matrix) != np.isnan(matrix.T)
+    return not (is_wrong.any() or (matrix.diagonal() < 0).any())
+
+
+def is_standardised(columns: Columns) -> bool:
+    """Whether the matrix held correlations, which say nothing of the columns' units."""
+    return bool((np.abs(columns.scales[columns.varying] - 1) < _ROUND_OFF).all())
+
+
+def in_units(columns: Columns, mean: Array | None, std: Array | None) -> Columns:
+    """The summary of a matrix's columns, given these means and standard deviations."""
+    varying = columns.varying
+    if std is not None:
+        if (std[varying] <= 0).any():
+            raise ValueError(f"std must be positive; got {std[varying].min():g}.")
+        # Dividing by n or by n − 1 is no disagreement.
+        agrees = np.allclose(std[varying], columns.scales[varying], 1 / columns.weight, 0)
+        if not (agrees or is_standardised(columns)):
+            raise ValueError(
+                "std differs from the deviations on the diagonal of covariance. Leave it out, or "
+                "give a correlation matrix."
+            )
+        columns = Columns.of_variances(np.where(columns.is_constant, 0, std**2), columns.n_rows)
+    return columns if mean is None else replace(columns, means=mean)
+
+
+def read_per_column(name: str, values: Any, size: int, names: Names) -> Array | None:
+    """One number for all columns or one for each, matched by label where both sides have them."""
+    if values is None:
+        return None
+    labels = column_labels(values)
+    numbers = np.array(as_numbers(values), dtype=np.float64).squeeze()
+    if numbers.shape not in [(), (size,)] or not np.isfinite(numbers).all():
+        raise ValueError(f"{name} must be a finite number, or {size} of them: one for each column.")
+    if names is None or not any(isinstance(label, str) for label in labels):
+        return np.full(size, numbers)
+    places = {label: place for place, label in enumerate(labels)}
+    if absent := [j for j, label in enumerate(names) if label not in places]:
+        raise ValueError(f"{name} has no entry for {describe_columns(absent, names)}.")
+    return np.full(size, numbers)[[places[label] for label in names]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScaleCheckedTable(Table):
+    """Rows for a model whose units were assumed. Each is judged alone, as it is read."""
+
+    mean: Array
+    std: Array  # infinite where a column is not to be judged
+    n_samples: float
+
+    def read(self, rows: slice = slice(None)) -> Array:
+        X = super().read(rows)
+        distances = np.abs(X - self.mean) / self.std
+        n_far = (distances > _FAR).sum(axis=1)
+        is_shifted = (n_far >= _FEWEST_FAR_CELLS) & (2 * n_far > (~np.isnan(X)).sum(axis=1))
+        # None of n values lies √n deviations from their mean, whatever their distribution
+        # (Samuelson's inequality). A new row may pass that bound where n is small.
+        is_impossible = (distances > max(np.sqrt(self.n_samples), 2 * _FAR)).any(axis=1)
+        if (is_off := is_shifted | is_impossible).any():
+            row = distances[is_off.argmax()]
+            raise ValueError(
+                "X is not on the scale of the matrix that fit_covariance was given: a row lies up "
+                f"to {np.nanmax(row):.3g} standard deviations from the mean, in "
+                f"{describe_columns(np.flatnonzero(row > _FAR), self.names)}. Give fit_covariance "
+                "the columns' mean= and std=, or standardise X. If X is standardised already, say "
+                "so with mean=0 and std=1."
+            )
+        return X

@@ -1,0 +1,61 @@
+"""Degrees of freedom, information criteria and the errors of scores."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+from skgauss import FactorAnalysisEM
+
+from .tables import hide, two_factors
+
+
+def test_pairs_never_seen_together_are_not_degrees_of_freedom():
+    rng = np.random.default_rng(0)
+    X = 0.7 * rng.normal(size=(600, 1)) + 0.7 * rng.normal(size=(600, 9))
+    X[:300, :3] = X[300:, 6:] = np.nan
+    model = FactorAnalysisEM(1).fit(X)
+    with pytest.warns(UserWarning, match=r"never observed together \(9 in all.*columns 0, 6"):
+        statistics = model.fit_statistics(X)
+    assert (statistics["df"], statistics["sphericity_df"]) == (18, 27)
+    chi2 = statistics["chi2"]
+    assert statistics["p_value"] == pytest.approx(stats.chi2.sf(chi2, 18))
+    independent = np.nansum(stats.norm(np.nanmean(X, 0), np.nanstd(X, 0)).logpdf(X))
+    baseline = (chi2 + 2 * (statistics["log_likelihood"] - independent)) / 27
+    assert statistics["tli"] == pytest.approx((baseline - chi2 / 18) / (baseline - 1))
+    assert np.isnan([statistics["kmo"], statistics["sphericity_p_value"]]).all()
+
+
+@pytest.mark.filterwarnings("ignore:Heywood", "ignore:.*can identify at most")
+def test_negative_degrees_of_freedom_give_no_indices():
+    X = two_factors()
+    exact, excess = (FactorAnalysisEM(count).fit(X).fit_statistics(X) for count in (3, 4))
+    assert (exact["df"], exact["rmsea"], exact["cfi"], exact["tli"]) == (0, 0, 1, 1)
+    assert excess["df"] == -3
+    assert np.isnan([excess[key] for key in ("rmsea", "cfi", "tli", "p_value")]).all()
+
+
+def test_criteria_of_a_matrix_count_no_means(bfi):
+    X = bfi.dropna()
+    model = FactorAnalysisEM(5).fit_covariance(X.cov(), len(X))
+    statistics = model.fit_statistics(covariance=X.cov(), n_samples=len(X))
+    # lavaan::efa(sample.cov = cov(x), sample.nobs = nrow(x), 5, sample.cov.rescale = FALSE)
+    assert_allclose([statistics["aic"], statistics["bic"]], [197318.907, 198130.643], 0, 0.01)
+
+
+@pytest.mark.parametrize("rate", [0, 0.3])
+@pytest.mark.parametrize("rotation", [None, "oblimin"])
+def test_bartlett_deviations_are_those_of_least_squares(rotation, rate):
+    X = hide(two_factors(), rate)
+    X = X[(~np.isnan(X)).sum(axis=1) > 3]
+    model = FactorAnalysisEM(2, rotation=rotation, scores="bartlett").fit(X)
+    whitened = model.components_ / np.sqrt(model.noise_variance_)
+    expected = [np.linalg.inv(whitened * seen @ whitened.T).diagonal() for seen in ~np.isnan(X)]
+    assert_allclose(model.transform_std(X) ** 2, expected, rtol=1e-5)
+
+
+def test_bartlett_deviations_are_infinite_where_the_cells_are_too_few():
+    model = FactorAnalysisEM(2, scores="bartlett").fit(two_factors())
+    rows = np.full((2, 6), np.nan)
+    rows[1, 0] = 1
+    assert np.isposinf(model.transform_std(rows)).all()
