@@ -89,3 +89,8 @@ def test_a_matrix_given_as_rows_warns(X):
             FactorAnalysisEM(1).fit(matrix)
         assert caught[0].filename == __file__
     FactorAnalysisEM(1).fit(X[:25])
+
+
+@pytest.mark.parametrize("rows", [[[1, -1], [2, np.nan]], np.ones((3, 3)), np.zeros((3, 3))])
+def test_square_rows_with_no_correlations_to_compare_do_not_warn(rows):
+    FactorAnalysisEM().fit(rows)

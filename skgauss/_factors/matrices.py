@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._algebra.linalg import outer
 from .._em.columns import Columns
 from .._em.table import Table
 from .._support.cells import as_numbers, column_labels, describe_columns
@@ -24,17 +25,17 @@ def looks_like_covariance(table: Table) -> bool:
     if n_rows != n_columns or n_rows < 2 or table.is_lazy:
         return False
     # Nearly every square table fails on its corner, which spares a copy of the whole.
-    return _is_covariance(table.read(slice(2))[:, :2]) and _is_covariance(table.read())
-
-
-def _is_covariance(matrix: Array) -> bool:
-    deviations = np.sqrt(np.abs(matrix.diagonal()))
-    bounds = np.outer(deviations, deviations)
-    # A constant column's correlations are NaN, which breaks no rule here.
-    is_wrong = np.abs(matrix - matrix.T) > _ROUND_OFF * bounds
-    is_wrong |= np.abs(matrix) > (1 + _ROUND_OFF) * bounds
-    is_wrong |= np.isnan(matrix) != np.isnan(matrix.T)
-    return not (is_wrong.any() or (matrix.diagonal() < 0).any())
+    corner = table.read(slice(2))
+    if abs(corner[0, 1] - corner[1, 0]) > _ROUND_OFF * np.abs(corner[:, :2]).max():
+        return False
+    matrix = table.read()
+    # A constant column has no correlations: they are 0 or NaN.
+    varying = np.flatnonzero(matrix.diagonal() > 0)
+    matrix = matrix[np.ix_(varying, varying)]
+    correlation = matrix / outer(np.sqrt(matrix.diagonal()))
+    is_symmetric = (np.abs(correlation - correlation.T) < _ROUND_OFF).all()
+    sizes = np.abs(correlation)
+    return bool(is_symmetric and (sizes < 1 + _ROUND_OFF).all() and (sizes < 1 - _ROUND_OFF).any())
 
 
 def is_standardised(columns: Columns) -> bool:
