@@ -83,7 +83,7 @@ def test_batched_factors_match_numpy(route, order):
         route(-matrices.T.copy())
 
 
-def test_acceleration_beats_plain_steps_and_never_falls():
+def test_acceleration_beats_plain_steps():
     rates = np.array([0.99, 0.9, 0.5])
 
     def step(x):
@@ -93,5 +93,18 @@ def test_acceleration_beats_plain_steps_and_never_falls():
     fast, plain = (iterate(step, np.ones(3), control, accelerate) for accelerate in (True, False))
     assert fast.converged
     assert len(fast.objectives) * 20 < len(plain.objectives)
-    assert (np.diff(fast.objectives) >= 0).all()
     assert_allclose(fast.parameters, 0, atol=1e-5)
+
+
+def failing():
+    raise np.linalg.LinAlgError
+
+
+@pytest.mark.parametrize(
+    ("second", "converged"),
+    [(lambda: -1.0, False), (lambda: np.nan, False), (failing, False), (lambda: -1e-12, True)],
+)
+def test_only_a_fall_of_round_off_size_is_convergence(second, converged):
+    run = iterate(lambda x: (second() if x[0] else 0.0, x + 1), np.zeros(1), Control(1e-3, 10))
+    assert run.converged is converged
+    assert run.parameters == 0

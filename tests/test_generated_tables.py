@@ -5,11 +5,13 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import optimize, stats
 
 from skgauss import FactorAnalysisEM, GaussianConditioner
+from skgauss._algebra.components import dense_components
 from skgauss._em.columns import Columns
-from skgauss._em.loop import Control
-from skgauss._em.models import fit_gaussian
+from skgauss._em.mixture import DenseStep
+from skgauss._em.priors import ResidualPrior, TargetPrior
 from skgauss._em.rows import Rows
 from skgauss._em.table import Table
 
@@ -84,21 +86,65 @@ def test_units_order_and_repetition_do_not_matter(make, table):
 
 
 @given(tables())
-def test_the_factor_likelihood_never_falls_and_is_the_models_own(table):
+def test_the_factor_likelihood_is_the_models_own(table):
     X, weights, _ = table
     model = FactorAnalysisEM().fit(X, sample_weight=weights)
-    assert (np.diff(model.loglike_) >= 0).all()
     assert model.loglike_[-1] == pytest.approx(weights @ model.score_samples(X), rel=1e-6, abs=1e-3)
 
 
-@given(
-    tables(rows=(30, 150), rates=(0.1, 0.5), flaws=("discrete", "skew")),
-    st.sampled_from([None, 0.1]),
-)
-def test_the_gaussians_objective_climbs_to_a_fixed_point(table, shrinkage):
-    """The loop stops if a step falls, so a wrong M-step would show as an early, moving end."""
-    source = Table(table[0], table[1].astype(float))
-    rows = Rows.standardised(source, Columns.of(source))
-    _, run = fit_gaussian(rows, shrinkage, Control(tol=1e-9, max_iter=2000))
-    assert (np.diff(run.objectives) >= 0).all()
-    assert len(run.objectives) == 1 or run.objectives[-1] - run.objectives[-2] < 1e-5
+def plain_steps(step, start, count):
+    """Objectives along raw EM steps, which no loop has filtered."""
+    parameters, objectives = step.pack(start.weights, start.means, start.covariance.matrices), []
+    for _ in range(count):
+        objective, parameters = step(parameters)
+        objectives.append(objective)
+    return np.array(objectives), step.unpack(parameters)
+
+
+def with_sparse_columns(table):
+    X, weights, rng = table
+    X = np.where(rng.random(X.shape) < rng.choice([1, 1, 0.5, 0.2], X.shape[1]), X, np.nan)
+    source = Table(X, weights.astype(float))
+    columns = Columns.of(source)
+    assume(len(columns.varying))
+    return Rows.standardised(source, columns)
+
+
+@given(tables(rows=(30, 150), rates=(0, 0.1, 0.5)), st.sampled_from([1, 3]), st.booleans())
+def test_raw_dense_steps_never_fall(table, count, is_automatic):
+    rows, rng = with_sparse_columns(table), table[2]
+    identities = np.tile(np.eye(rows.n_columns), (count, 1, 1))
+    start = dense_components(np.ones(count), rng.normal(size=identities.shape[:2]), identities)
+    prior = ResidualPrior.of(rows) if is_automatic and count == 1 else TargetPrior(2, identities)
+    narrowest = None if count == 1 else np.diag(rng.choice([0, 0.3], rows.n_columns))
+    objectives, _ = plain_steps(DenseStep(rows, start, prior, narrowest), start, 25)
+    assert (np.diff(objectives) > -1e-7).all()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_raw_dense_steps_reach_the_peak_that_scipy_finds(seed):
+    X = hide(factor_table(120, 3, 1, seed), 0.1)
+    X[X[:, 0] < 0, 2] = np.nan
+    X = X[~np.isnan(X).all(axis=1)]
+    lower = np.tri(3, dtype=bool)
+
+    def unpacked(vector):
+        root = np.zeros((3, 3))
+        root[lower] = vector[3:]
+        return vector[:3], root @ root.T
+
+    def loss(vector):
+        mean, covariance = unpacked(vector)
+        return -sum(
+            stats.multivariate_normal(mean[seen], covariance[np.ix_(seen, seen)])
+            .logpdf(X[(np.isnan(X) != seen).all(axis=1)][:, seen])
+            .sum()
+            for seen in np.unique(~np.isnan(X), axis=0)
+        )
+
+    mean, covariance = unpacked(optimize.minimize(loss, np.r_[0, 0, 0, np.eye(3)[lower]]).x)
+    start = dense_components(np.ones(1), np.zeros((1, 3)), np.eye(3)[None])
+    step = DenseStep(Rows.in_memory(X, np.ones(len(X))), start, TargetPrior(0, np.zeros(())))
+    _, fitted = plain_steps(step, start, 200)
+    assert_allclose(fitted.means[0], mean, atol=1e-4)
+    assert_allclose(fitted.covariance.matrices[0], covariance, atol=1e-4)

@@ -39,6 +39,8 @@ class Completed:
 
     @classmethod
     def of(cls, sample: Sample, gaussian: Components[Dense]) -> "Completed":
+        if not np.isnan(sample.X).any():
+            return cls(sample, np.zeros((1, 1)))
         filled, weights = sample.X.copy(), sample.weights
         hidden = np.zeros((gaussian.n_columns, gaussian.n_columns))
         for block in gaussian.covariance.layout.split(sample.X, weights):

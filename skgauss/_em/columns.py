@@ -8,7 +8,6 @@ import numpy as np
 from .._algebra.blocks import centred, zero_filled
 from .._algebra.components import Components
 from .._algebra.covariance import Covariance
-from .._algebra.linalg import LOG_2PI
 from .._support.cells import LARGEST_VALUE, describe_columns
 from .._support.types import Array
 from .table import Table
@@ -156,10 +155,35 @@ class Columns:
         return Components(part.log_weights, means, part.covariance.scaled(1 / scales))
 
     def log_likelihood_offset(self) -> float:
-        """What `restore` adds to a model's total log-likelihood."""
-        return -float(self.counts @ (np.log(self.scales) + self.is_constant * LOG_2PI / 2))
+        """What the units and the constant columns add to a model's total log-likelihood."""
+        same = _log_chances(self.counts, True)
+        return float(self.counts @ np.where(self.is_constant, same, -np.log(self.scales)))
+
+    def constants(self) -> Array:
+        """(3, c): the position, value and count of each constant column."""
+        return np.array([np.arange(len(self.means)), self.means, self.counts])[:, self.is_constant]
 
     def restore(self, standard: Components[Covariance]) -> Components[Covariance]:
         """A model of the standardised columns, in the user's units and over all columns."""
         scaled = standard.in_units(self.means[self.varying], self.scales[self.varying])
         return scaled.widened(self.varying, self.means, self.scales**2)
+
+
+def log_density_with_constants(model: Components[Covariance], constants: Array, X: Array) -> Array:
+    """Each row's log density, with a probability in place of the density of each constant.
+
+    A constant has no width, so any density for it would depend on the units, and would make one
+    other value outweigh everything else.
+    """
+    if not constants.size:
+        return model.log_density(X)
+    positions, values, counts = constants[0].astype(np.intp), *constants[1:]
+    cells, rest = X[:, positions], X.copy()
+    rest[:, positions] = np.nan
+    chances = _log_chances(counts, np.abs(cells - values) <= _ROUND_OFF * np.abs(values))
+    return model.log_density(rest) + np.vecdot(chances, ~np.isnan(cells))
+
+
+def _log_chances(counts: Array, is_same: Array | bool) -> Array:
+    """Laplace's rule of succession, after `counts` cells that were all alike."""
+    return np.log((is_same * counts + 1) / (counts + 2))

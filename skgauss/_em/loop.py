@@ -10,7 +10,12 @@ from .._support.types import Array
 # From parameters to their objective (per unit of row weight) and their EM update. A step raises
 # LinAlgError on parameters that are not a model, which an extrapolation may produce.
 Step = Callable[[Array], tuple[float, Array]]
+# From parameters and their update to what the slowest column has left to gain, for each of its
+# cells. The objective averages over rows, so it hides a column that few of them observe.
+Movement = Callable[[Array, Array], float]
 
+# The relative error of an objective whose covariances are as near singular as the floors allow.
+_ROUND_OFF = 1e-6
 # Past updates that an extrapolation draws on: fewer where they would hold more numbers than this.
 _LEAST_MEMORY, _MOST_MEMORY = 1, 8
 _MOST_REMEMBERED_NUMBERS = 2**21
@@ -50,11 +55,18 @@ class Run:
     converged: bool
 
 
-def iterate(step: Step, start: Array, control: Control, accelerate: bool = True) -> Run:
+def iterate(
+    step: Step,
+    start: Array,
+    control: Control,
+    accelerate: bool = True,
+    movement: Movement | None = None,
+) -> Run:
     """Climb from `start` by EM steps, with Anderson's extrapolation wherever it does better.
 
-    The objective never falls. The loop has converged when `control.patience` iterations in a row
-    each gain less than `control.tol`, or when round-off leaves a plain step nothing to gain.
+    The loop has converged when `control.patience` iterations in a row each gain less than
+    `control.tol` and the `movement` is below it too, or when round-off leaves a plain step nothing
+    to gain. A plain step that fails, or falls by more than round-off, ends it unconverged.
     """
     parameters = start
     objective, update = step(start)
@@ -67,11 +79,12 @@ def iterate(step: Step, start: Array, control: Control, accelerate: bool = True)
             try:
                 value, next_update = step(candidate)
             except np.linalg.LinAlgError:
-                continue
+                value = np.nan
             if value >= objective:
                 break
         else:
-            return Run(parameters, parameters, objectives, True)
+            is_round_off = objective - value <= _ROUND_OFF * (1 + abs(objective))
+            return Run(parameters, parameters, objectives, bool(is_round_off))
         small_gains = small_gains + 1 if value - objective < control.tol else 0
         was_rejected = candidate is update and history.has_past
         parameters, objective, update = candidate, value, next_update
@@ -79,8 +92,10 @@ def iterate(step: Step, start: Array, control: Control, accelerate: bool = True)
         residual = update - parameters
         if accelerate:
             history.record(update, residual, was_rejected)
-        is_still = np.abs(residual).max() < _STILL
-        converged = control.report() or small_gains == control.patience or bool(is_still)
+        is_settled = small_gains >= control.patience and (
+            movement is None or movement(parameters, update) < control.tol
+        )
+        converged = control.report() or is_settled or bool(np.abs(residual).max() < _STILL)
     return Run(parameters, update, objectives, converged)
 
 

@@ -6,15 +6,17 @@ import numpy as np
 
 from .._algebra.components import Components, dense_components, single
 from .._algebra.covariance import Covariance
-from .._algebra.dense import Dense, require_dense_room
+from .._algebra.dense import Dense
+from .._support.limits import MAX_WORKING_NUMBERS, require_room
 from .._support.types import Array
 from .clusters import Completed
 from .columns import Columns
 from .loop import Control, Run
 from .mixture import Moments, expect, fit_dense
-from .priors import ResidualPrior, TargetPrior
+from .priors import ResidualPrior, TargetPrior, floored, predictive_widening
 from .rows import Rows
 from .sample import Sample
+from .widths import narrowest_covariance, widened_to
 
 # A model that only completes rows for clustering needs no more precision than this, in nats a row.
 ROUGH_TOL = 1e-2
@@ -23,6 +25,8 @@ MIXTURE_TOL = 1e-3
 _STEPS_BEFORE_PRIOR = 3
 # A sample below this share of the table is worth climbing on before the whole.
 _SMALL_SHARE = 0.3
+# Copies of the covariances that EM holds at its peak: factors, sums, updates and their history.
+_WORKING_COPIES = 24
 
 
 @dataclass(frozen=True)
@@ -50,26 +54,31 @@ def fit_gaussian(
     rows: Rows, shrinkage: float | None, control: Control
 ) -> tuple[Components[Dense], Run]:
     """One Gaussian. A `shrinkage` of None is found from the data."""
-    require_dense_room(1, rows.n_columns)
+    require_fitting_room(1, rows.n_columns)
     identity = np.eye(rows.n_columns)[None]
     start = single(np.zeros(rows.n_columns), Dense(identity))
     if shrinkage is not None:
         target = TargetPrior.by_share(shrinkage, np.array([rows.weight]), rows.weight * identity)
         return fit_dense(rows, start, target, control)
-    prior = ResidualPrior.of(rows)
-    gaussian, run = fit_dense(rows, start, prior, control)
-    # Ridges are there to weaken correlations, not to widen the columns.
-    return replace(gaussian, covariance=gaussian.covariance.scaled(prior.inflation**-0.5)), run
+    gaussian, run = fit_dense(rows, start, ResidualPrior.of(rows), control)
+    # Widening the whole covariance leaves the fills alone. A column with fewer cells than
+    # most is less certain still, which is added to its own noise.
+    widening = predictive_widening(rows.counts, rows.n_coefficients)
+    common = predictive_widening(rows.counts.mean(), rows.n_coefficients)
+    extra = np.maximum(widening - common, 0) / gaussian.covariance.precisions[0].diagonal()
+    matrices = common * gaussian.covariance.matrices + np.diag(extra)
+    return replace(gaussian, covariance=Dense(matrices)), run
 
 
-def mixture_prior(moments: Moments, shrinkage: float | None) -> TargetPrior:
+def mixture_prior(moments: Moments, shrinkage: float | None, gaussian: Dense) -> TargetPrior:
     if shrinkage is None:
-        return TargetPrior.pooled(moments.counts, moments.scatters)
+        return TargetPrior.pooled(moments.counts, moments.scatters, gaussian)
     return TargetPrior.by_share(shrinkage, moments.counts, moments.scatters)
 
 
-def shrunk_covariances(moments: Moments, shrinkage: float | None) -> Array:
-    return mixture_prior(moments, shrinkage).covariances(moments.counts, moments.scatters)
+def shrunk_covariances(moments: Moments, shrinkage: float | None, gaussian: Dense) -> Array:
+    prior = mixture_prior(moments, shrinkage, gaussian)
+    return floored(prior.covariances(moments.counts, moments.scatters))
 
 
 def fit_mixture(
@@ -84,11 +93,11 @@ def fit_mixture(
         return Fit.of_no_columns()
     if n_components == 1:
         return Fit.of(*fit_gaussian(rows, shrinkage, control))
-    require_dense_room(n_components, rows.n_columns)
+    require_fitting_room(n_components, rows.n_columns)
     # A mixture's likelihood creeps up for as long as it overfits, so one small gain is enough.
     control = replace(control, patience=1)
-    start, moments = _start_on_sample(rows, n_components, shrinkage, control, rng)
-    return Fit.of(*fit_dense(rows, start, mixture_prior(moments, shrinkage), control))
+    start, prior, narrowest = _start_on_sample(rows, n_components, shrinkage, control, rng)
+    return Fit.of(*fit_dense(rows, start, prior, control, narrowest))
 
 
 def _start_on_sample(
@@ -97,25 +106,39 @@ def _start_on_sample(
     shrinkage: float | None,
     control: Control,
     rng: np.random.Generator,
-) -> tuple[Components[Dense], Moments]:
-    """A mixture to start from, and the moments that set its prior."""
+) -> tuple[Components[Dense], TargetPrior, Array | None]:
+    """A mixture to start from, its prior, and its components' least width."""
     sample = Sample.of(rows, rng, n_components)
     few = sample.rows(rows.table.n_jobs)
-    if few.is_complete:
-        completed = Completed(sample, np.zeros((1, 1)))
-    else:
-        completed = Completed.of(sample, fit_gaussian(few, None, control.loosened(ROUGH_TOL))[0])
+    gaussian = fit_gaussian(few, None, control.loosened(ROUGH_TOL))[0]
+    completed = Completed.of(sample, gaussian)
     moments, _ = completed.cluster([completed.spread_seeds(n_components, rng)])
+    narrowest = narrowest_covariance(sample, gaussian.covariance.matrices[0])
+
+    def maximised(moments: Moments, shrinkage: float | None) -> Components[Dense]:
+        matrices = shrunk_covariances(moments, shrinkage, gaussian.covariance)
+        return dense_components(moments.counts, moments.means, widened_to(matrices, narrowest))
+
     # The start is shrunk even where the fit is not: a cluster of a few rows would never recover.
-    start = dense_components(moments.counts, moments.means, shrunk_covariances(moments, None))
+    start = maximised(moments, None)
     if shrinkage != 0:
         # The prior stays fixed during EM, so it is set from clusters that have seen the holes.
         for _ in range(_STEPS_BEFORE_PRIOR):
             _, moments = expect(few, start)
-            matrices = shrunk_covariances(moments, shrinkage)
-            start = dense_components(moments.counts, moments.means, matrices)
+            start = maximised(moments, shrinkage)
     if sample.weights.sum() < _SMALL_SHARE * rows.weight:
         # Most of the climb can be made on the sample.
-        start, _ = fit_dense(few, start, mixture_prior(moments, shrinkage), control)
+        prior = mixture_prior(moments, shrinkage, gaussian.covariance)
+        start, _ = fit_dense(few, start, prior, control, narrowest)
         moments = expect(rows, start)[1] if shrinkage != 0 else moments
-    return start, moments
+    return start, mixture_prior(moments, shrinkage, gaussian.covariance), narrowest
+
+
+def require_fitting_room(n_components: int, n_columns: int) -> None:
+    require_room(
+        _WORKING_COPIES * int(n_components) * int(n_columns) ** 2,
+        f"fitting {n_components:,} dense covariance(s) of {n_columns:,} columns",
+        "Use fewer columns or components, or a factor model (FactorAnalysisEM), which needs no "
+        "such matrix.",
+        MAX_WORKING_NUMBERS,
+    )

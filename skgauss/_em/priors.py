@@ -22,10 +22,8 @@ _ROWS_FOR_VARIANCES = 5
 # Directions in which the pooled covariance is thinner than this are relations between columns,
 # such as a total and its parts.
 _RELATION_VARIANCE = 0.01
-# A column with about this many cells more than there are columns is still short of them.
-_SPARE_CELLS = 10
-# The most that is added to the variance of a column that is short of cells.
-_MOST_SCARCITY = 2.0
+# One Gaussian's prior is worth this many rows for each slope of a column's regression.
+_ROWS_PER_SLOPE = 1.5
 
 
 class Prior(Protocol):
@@ -51,7 +49,7 @@ class TargetPrior:
 
     def covariances(self, counts: Array, scatters: Array, current: Dense | None = None) -> Array:
         totals = (counts + self.strength)[:, None, None]
-        return floored((scatters + self.strength * self.targets) / totals)
+        return (scatters + self.strength * self.targets) / totals
 
     @classmethod
     def by_share(cls, share: float, counts: Array, scatters: Array) -> "TargetPrior":
@@ -60,10 +58,13 @@ class TargetPrior:
         return cls(counts.mean() * share / max(1 - share, VARIANCE_FLOOR), np.diag(variances))
 
     @classmethod
-    def pooled(cls, counts: Array, scatters: Array) -> "TargetPrior":
+    def pooled(cls, counts: Array, scatters: Array, gaussian: Dense) -> "TargetPrior":
         """Moves each component toward the pooled correlations, at its own variances."""
         n_columns = scatters.shape[-1]
-        pooled = floored(scatters.sum(axis=0) / counts.sum())
+        pooled = scatters.sum(axis=0) / counts.sum()
+        # Few rows relate any columns exactly. The one Gaussian knows which relations are real.
+        noise = np.minimum(1 / gaussian.precisions[0].diagonal(), pooled.diagonal())
+        pooled = floored(pooled + np.diag(noise * n_columns / counts.sum()))
         whitener, _ = whiten(pooled)
         pooled += np.diag(_RESIDUAL_SHARE / np.square(whitener).sum(axis=0))
         ratios = diagonals(scatters) / pooled.diagonal() + _ROWS_FOR_VARIANCES
@@ -73,36 +74,34 @@ class TargetPrior:
 
 @dataclass(frozen=True)
 class ResidualPrior:
-    """For one Gaussian: adds to each variance a share of the part that other columns leave.
+    """For one Gaussian: extra rows in which each column is only the noise that the others leave.
 
-    A noisy column is shrunk, as in ridge regression. A column that the others determine has no
-    such part, so it is left alone.
+    It is an LKJ prior on the partial correlations. A noisy column is shrunk, as in ridge
+    regression. A column that the others determine has no noise, so it is left alone.
     """
 
-    strengths: Array  # (p,), in rows
-    ridges: Array  # (p,), sums of squares that are added whatever the residual
-    inflation: Array  # (p,), what the ridges multiply the variances by
+    strength: float  # in rows
+    ridges: Array  # (p,), sums of squares that are added whatever the noise
 
     @classmethod
     def of(cls, rows: Rows) -> "ResidualPrior":
-        counts, n_columns = np.maximum(rows.counts, 1), rows.n_columns
-        strengths = n_columns * rows.counts / (rows.counts + 2 * n_columns)
-        # A column with few cells can be explained exactly by chance, the more so the more holes EM
-        # may fill to suit it. The ridge against that fades fast, so that true relations survive.
-        holes = 1 - rows.counts / rows.weight
-        shortage = np.minimum(holes**4 * ((n_columns + _SPARE_CELLS) / counts) ** 2, 1)
-        scarcity = _MOST_SCARCITY * shortage
-        ridges = strengths * lone_cell_variances(rows) + counts * scarcity
-        # The variance of a column with only a handful of cells is left wide, as it is uncertain.
-        return cls(strengths, ridges, 1 + scarcity * counts / (counts + _SPARE_CELLS))
+        # Any m columns are related exactly on m rows. Two prior rows outweigh that for every m.
+        strength = max(_ROWS_PER_SLOPE * (rows.n_columns - 1), 2)
+        return cls(strength, strength * lone_cell_variances(rows))
 
     def penalty(self, current: Dense) -> float:
         precisions = current.precisions[0].diagonal()
-        return float(self.strengths @ np.log(precisions) + self.ridges @ precisions) / 2
+        log_dependence = current.log_determinants[0] + np.log(precisions).sum()
+        return float(self.strength * log_dependence + self.ridges @ precisions) / 2
 
     def covariances(self, counts: Array, scatters: Array, current: Dense) -> Array:
-        added = self.strengths / current.precisions[0].diagonal() + self.ridges
-        return floored((scatters + np.diag(added)) / counts[0])
+        added = self.strength / current.precisions[0].diagonal() + self.ridges
+        return (scatters + np.diag(added)) / (counts[0] + self.strength)
+
+
+def predictive_widening(n_rows: Array | float, n_coefficients: float) -> Array:
+    """A new row's squared error over the fitted variance: that of a regression's Student t."""
+    return (n_rows + n_coefficients) / np.maximum(n_rows - 3, 1)
 
 
 def lone_cell_variances(rows: Rows) -> Array:

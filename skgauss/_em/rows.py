@@ -66,6 +66,11 @@ class Rows:
     def missing_share(self) -> float:
         return 0.0 if self.is_complete else max(1 - self.counts.mean() / self.weight, 0.0)
 
+    @property
+    def n_coefficients(self) -> float:
+        """In a cell's regression on the rest of its row, on average."""
+        return 1 + (self.n_columns - 1) * (1 - self.missing_share)
+
     def sum(self, statistic: Callable[[Block], Sums], layout: Layout) -> Sums:
         """The sum of `statistic` over all blocks."""
         if not self._is_small(layout):
@@ -99,7 +104,7 @@ class Rows:
         n_missing = self.n_columns * self.missing_share
         order = 0 if layout.rank else min(n_missing, self.n_columns - n_missing)
         numbers = self.n_rows * ((1 if self.is_complete else 4) * self.n_columns + order**2)
-        return len(self.table.slices()) == 1 or numbers <= _MOST_KEPT_NUMBERS
+        return numbers <= _MOST_KEPT_NUMBERS
 
 
 def standard_rows(

@@ -9,15 +9,17 @@ import numpy as np
 from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from .._algebra.components import Components
 from .._algebra.covariance import Covariance
+from .._algebra.density import Density
 from .._algebra.gaussian import Gaussian
 from .._algebra.mixture import Mixture
-from .._em.columns import Columns
+from .._em.columns import Columns, log_density_with_constants
 from .._em.loop import Control
 from .._em.rows import Rows, Sums, add
 from .._em.table import Table
@@ -73,7 +75,9 @@ class GaussianEstimator(Stored, ProgressMixin, TransformerMixin, BaseEstimator):
     random_state: Seed
     distribution_: Gaussian | Mixture
     n_features_in_: int
+    n_iter_: int
     converged_: bool
+    _constants = np.empty((3, 0))
 
     def fit(self, X: TableLike, y: Any = None, sample_weight: Any = None, **params: Any) -> Self:
         """Fit the model to the observed cells of X.
@@ -96,7 +100,10 @@ class GaussianEstimator(Stored, ProgressMixin, TransformerMixin, BaseEstimator):
 
         def work(progress: Progress) -> None:
             weights = self._routed_weights(sample_weight, **params)
-            self._fit(Training.of(self._table(X, weights, reset=True)), progress)
+            training = Training.of(self._table(X, weights, reset=True))
+            self._fit(training, progress)
+            if not is_fixed(innermost(self)):
+                self._constants = training.columns.constants()
 
         return self._all_or_nothing(work, X, y)
 
@@ -158,6 +165,7 @@ class GaussianEstimator(Stored, ProgressMixin, TransformerMixin, BaseEstimator):
         """Run a fit. If it fails or is interrupted, the estimator is left exactly as it was."""
         self._check_parameters()
         before = self.__dict__.copy()
+        self.__dict__.pop("_constants", None)
 
         def finished(progress: Progress) -> None:
             work(progress)
@@ -166,7 +174,10 @@ class GaussianEstimator(Stored, ProgressMixin, TransformerMixin, BaseEstimator):
             elif not self.converged_ and getattr(self, "estimator", None) is None:
                 warn(
                     f"{type(self).__name__} did not converge in max_iter={self.max_iter} "
-                    "iterations. Raise max_iter or tol.",
+                    "iterations. Raise max_iter or tol."
+                    if self.n_iter_ >= self.max_iter
+                    else f"{type(self).__name__} did not converge: an EM step failed after "
+                    f"{self.n_iter_} iterations. Columns may nearly determine each other.",
                     ConvergenceWarning,
                 )
 
@@ -211,8 +222,8 @@ class GaussianEstimator(Stored, ProgressMixin, TransformerMixin, BaseEstimator):
 
     def score_samples(self, X: TableLike) -> Any:
         """The log density of each row's observed cells; 0 for a row that has none."""
-        model = self._model
-        return self._table(X).map(lambda rows, _: model.log_density(rows), (), np.float64)
+        log_density = partial(log_density_with_constants, self._model, self._constants)
+        return self._table(X).map(lambda rows, _: log_density(rows), (), np.float64)
 
     def score(self, X: TableLike, y: Any = None, sample_weight: Any = None) -> float:
         """The weighted mean of `score_samples`: higher is better."""
@@ -221,10 +232,10 @@ class GaussianEstimator(Stored, ProgressMixin, TransformerMixin, BaseEstimator):
 
     def _log_likelihood(self, table: Table) -> tuple[float, float, float]:
         """The total, the weight of all rows, and the weight of those with an observed cell."""
-        model = self._model
+        model, constants = self._model, self._constants
 
         def sums(rows: Array, weights: Array) -> Sums:
-            log_density = model.log_density(rows)
+            log_density = log_density_with_constants(model, constants, rows)
             # Only a row whose log density is exactly 0 can be empty.
             suspects = np.flatnonzero(log_density == 0)
             empty_weight = weights[suspects] @ np.isnan(rows[suspects]).all(axis=1)
@@ -241,6 +252,18 @@ class GaussianEstimator(Stored, ProgressMixin, TransformerMixin, BaseEstimator):
         tags.input_tags.allow_nan = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def is_fixed(estimator: Any) -> bool:
+    """Whether `fit` takes it as it is."""
+    return isinstance(estimator, Density | FrozenEstimator)
+
+
+def innermost(estimator: Any) -> Any:
+    """What the model comes from in the end: None where one of our estimators fits it itself."""
+    while isinstance(estimator, GaussianEstimator):
+        estimator = getattr(estimator, "estimator", None)
+    return estimator
 
 
 class InformationCriteria(GaussianEstimator):

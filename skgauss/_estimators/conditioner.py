@@ -10,10 +10,10 @@ from sklearn.base import OneToOneFeatureMixin
 from .._algebra.components import Posterior
 from .._algebra.density import Density
 from .._algebra.mixture import as_distribution
-from .._em.models import MIXTURE_TOL, Fit, fit_mixture
+from .._em.models import MIXTURE_TOL, Fit
 from .._imputation.cells import interval, per_cell
 from .._imputation.draws import Sampler
-from .._imputation.model import fit_automatic
+from .._imputation.model import fit_automatic, fit_sized
 from .._support.parameters import (
     check_count,
     check_flag,
@@ -24,11 +24,11 @@ from .._support.parameters import (
 )
 from .._support.storage import public
 from .._support.types import Array, Seed, TableLike
-from .base import GaussianEstimator, Training
+from .base import GaussianEstimator, Training, is_fixed
 from .bounds import narrowed, user_bounds
 from .inputs import recorded_labels
 from .progress import Progress
-from .source import fit_source, is_fixed
+from .source import fit_source
 
 # Those who ask for the plain maximum-likelihood Gaussian compare its digits with other software.
 _EXACT_TOL = 1e-8
@@ -173,7 +173,7 @@ class GaussianConditioner(OneToOneFeatureMixin, GaussianEstimator):
         if isinstance(self.n_components, str):
             fit = fit_automatic(training.rows(), shrinkage, control, rng)
         else:
-            fit = fit_mixture(training.rows(), self.n_components, shrinkage, control, rng)
+            fit = fit_sized(training.rows(), self.n_components, shrinkage, control, rng)
         return fit.restored(training.columns)
 
     def transform(self, X: TableLike) -> Any:

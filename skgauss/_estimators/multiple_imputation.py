@@ -16,10 +16,10 @@ from .._support.cells import abridged, describe_columns, is_record_batch
 from .._support.parameters import check_count, generator
 from .._support.types import Array, Seed, TableLike
 from .._support.warn import warn
-from .base import Training
+from .base import Training, innermost, is_fixed
 from .conditioner import GaussianConditioner
 from .inputs import are_counts, counting_scale, used_weights
-from .source import innermost, is_fixed, takes_weights
+from .source import takes_weights
 
 
 def multiple_impute(

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import has_fit_parameter
 
 from .._algebra.checks import alignment
@@ -14,21 +13,9 @@ from .._em.models import Fit
 from .._imputation.draws import Sampler
 from .._imputation.model import fit_automatic
 from .._support.types import Array
-from .base import GaussianEstimator, Training
+from .base import GaussianEstimator, Training, innermost, is_fixed
 from .conversion import from_sklearn, reader_for
 from .progress import Progress
-
-
-def is_fixed(estimator: Any) -> bool:
-    """Whether `fit` takes it as it is."""
-    return isinstance(estimator, Density | FrozenEstimator)
-
-
-def innermost(estimator: Any) -> Any:
-    """What the model comes from in the end: None where one of our estimators fits it itself."""
-    while isinstance(estimator, GaussianEstimator):
-        estimator = getattr(estimator, "estimator", None)
-    return estimator
 
 
 def takes_weights(estimator: Any) -> bool:

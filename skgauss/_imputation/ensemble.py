@@ -61,19 +61,23 @@ def fit_ensemble(
         return gaussian
     completed = Completed.of(training, gaussian)
     moments, members = completed.cluster([completed.random_seeds(size, rng) for size in sizes])
-    start = _maximise(moments, members, shrinkage)
+    start = _maximise(moments, members, shrinkage, gaussian)
     weights, gain = _learn_weights(_log_ratios(start, members, held_out.X), held_out.weights)
     if gain < _CONVINCING_GAIN:
         return gaussian
     _, moments = expect(rows, start, members)
-    fitted = _assemble(_maximise(moments, members, shrinkage), members, gaussian, weights)
+    fitted = _assemble(_maximise(moments, members, shrinkage, gaussian), members, gaussian, weights)
     scale = covariance_scale(_assemble(start, members, gaussian, weights), held_out, rng)
     return replace(fitted, covariance=Dense(scale * fitted.covariance.matrices))
 
 
-def _maximise(moments: Moments, members: list[slice], shrinkage: float | None) -> Components[Dense]:
+def _maximise(
+    moments: Moments, members: list[slice], shrinkage: float | None, gaussian: Components[Dense]
+) -> Components[Dense]:
     """The M-step of every member. Each member's weights sum to 1."""
-    matrices = np.concatenate([shrunk_covariances(moments[part], shrinkage) for part in members])
+    matrices = np.concatenate(
+        [shrunk_covariances(moments[part], shrinkage, gaussian.covariance) for part in members]
+    )
     # New rows lie farther from a cluster than the few that it was fitted to.
     n_columns = matrices.shape[-1]
     matrices *= (1 + _SMALL_CLUSTER_WIDENING * n_columns / (moments.counts + n_columns))[

@@ -6,8 +6,8 @@ import numpy as np
 
 from .._em.columns import Columns
 from .._em.loop import Control
-from .._em.models import ROUGH_TOL, Fit, fit_gaussian
-from .._em.priors import lone_cell_variances
+from .._em.models import ROUGH_TOL, Fit, fit_gaussian, fit_mixture
+from .._em.priors import lone_cell_variances, predictive_widening
 from .._em.rows import Rows
 from .._em.sample import Sample
 from .._em.table import Table
@@ -45,6 +45,23 @@ def fit_automatic(
     return Fit.of(fit_ensemble(rows, sample, gaussian, shrinkage, rng), run)
 
 
+def fit_sized(
+    rows: Rows,
+    n_components: int,
+    shrinkage: float | None,
+    control: Control,
+    rng: np.random.Generator,
+) -> Fit:
+    """A mixture of the size that the user chose, as wide as its errors on new rows."""
+    fit = fit_mixture(rows, n_components, shrinkage, control, rng)
+    if len(fit.components) == 1 or shrinkage is not None:
+        return fit
+    # The prior allows for the error of the slopes, which leaves that of each component's mean.
+    widening = predictive_widening(rows.counts.mean() / n_components, 1)
+    covariance = fit.components.covariance.scaled(np.full(rows.n_columns, np.sqrt(widening)))
+    return replace(fit, components=replace(fit.components, covariance=covariance))
+
+
 def _fit_low_rank(rows: Rows, control: Control) -> Fit:
     problem = Problem.of_rows(rows)
     rank = for_prediction(problem, control)
@@ -55,8 +72,8 @@ def _fit_low_rank(rows: Rows, control: Control) -> Fit:
     traces = (
         1 / counts + counts * lone_cell_variances(rows) / 2 + rows.missing_share**2 * (rank + 1)
     )
-    noise = (counts * fit.model.noise + traces) / np.maximum(counts - rank - 1, 1)
-    noise = np.minimum(noise * (1 + (rank + 1) / counts), np.maximum(fit.model.noise, 1))
+    noise = (fit.model.noise + traces / counts) * predictive_widening(counts - rank, 2 * rank + 1)
+    noise = np.minimum(noise, np.maximum(fit.model.noise, 1) * predictive_widening(counts, 1))
     return Fit(replace(fit.model, noise=noise).gaussian(), len(fit.objectives), fit.converged)
 
 

@@ -2,6 +2,8 @@
 
 # 1 GiB of float64. Working on such a result takes a few times as much.
 MAX_NUMBERS = 2**27
+# All that a fit holds at once: 3 GiB.
+MAX_WORKING_NUMBERS = 3 * 2**27
 # Draws are written once and need no working copies, so they may be larger: 16 GiB.
 MAX_DRAWN_NUMBERS = 2**31
 
