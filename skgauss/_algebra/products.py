@@ -41,7 +41,7 @@ def multiply(
         gains = (whiteners @ ours[rows, None]).mT
         means[rows] = p.means[rows, None] + (gains @ gaps)[..., 0]
         matrices[rows] = symmetrised(gains @ (whiteners @ theirs))
-        log_weights[rows] -= (np.square(gaps).sum(axis=(2, 3)) + log_dets + n_columns * LOG_2PI) / 2
+        log_weights[rows] += _log_overlaps(np.square(gaps).sum(axis=(2, 3)), log_dets, n_columns)
     log_integral = log_sum(log_weights)
     covariance = Dense(matrices.reshape(-1, n_columns, n_columns))
     product = Components(
@@ -64,7 +64,7 @@ def _multiply_low_rank(
     loadings = loadings @ difference.factor_whitener()[0].T
     if loadings.shape[1] > len(mean):
         # The ranks add, but p factors can carry any W Wᵀ: with Wᵀ = Q R, it is Rᵀ R.
-        loadings = np.linalg.qr(loadings.T, mode="r").T
+        loadings = np.linalg.qr(loadings.T).R.T
     covariance = LowRank(loadings, pull * B.noise_variances)
     return single(mean, covariance), float(factors.log_densities[0, 0])
 
@@ -81,22 +81,37 @@ def log_overlap(p: Components[Covariance], q: Components[Covariance]) -> float:
     ours, theirs = p.covariance.matrices, q.covariance.matrices
     parts = []
     for rows in _slices(len(p), theirs.size):
-        pairs = Overlaps(p.means[rows], ours[rows], q.means, theirs)
+        pairs = Overlaps.of_all_pairs(p.means[rows], ours[rows], q.means, theirs)
         parts.append(log_sum(pairs.log_values + np.add.outer(p.log_weights[rows], q.log_weights)))
     return log_sum(np.array(parts))
 
 
 class Overlaps:
-    """log N(a; b, A + B) for every pair of K and L components."""
+    """log N(a; b, A + B) for pairs of components, whose axes come last."""
 
-    def __init__(self, a: Array, A: Array, b: Array, B: Array) -> None:
-        n_columns = a.shape[1]
-        sums = np.add(A.T[..., None], np.ascontiguousarray(B.T)[:, :, None], order="C")
-        gaps = np.subtract(a.T[..., None], b.T[:, None], order="C").reshape(n_columns, -1)
+    def __init__(self, gaps: Array, sums: Array) -> None:
+        """From (p, ...) a − b and (p, p, ...) A + B, which is overwritten."""
+        n_columns, *shape = gaps.shape
+        gaps = gaps.reshape(n_columns, -1)
         self.factors = factorise(sums.reshape(n_columns, n_columns, -1))
-        self.pulls = self.factors.solve(gaps)  # (p, K L): (A + B)⁻¹ (a − b)
-        terms = np.einsum("pn,pn->n", gaps, self.pulls) + self.factors.log_determinants
-        self.log_values = -(terms.reshape(len(a), len(b)) + n_columns * LOG_2PI) / 2
+        self.pulls = self.factors.solve(gaps)  # (p, n): (A + B)⁻¹ (a − b)
+        distances = np.einsum("pn,pn->n", gaps, self.pulls)
+        log_values = _log_overlaps(distances, self.factors.log_determinants, n_columns)
+        self.log_values = log_values.reshape(shape)
+
+    @classmethod
+    def of_all_pairs(cls, a: Array, A: Array, b: Array, B: Array) -> "Overlaps":
+        """Each of K components with each of L, from stacks with the component axis first."""
+        sums = np.add(A.T[..., None], np.ascontiguousarray(B.T)[:, :, None], order="C")
+        return cls(np.subtract(a.T[..., None], b.T[:, None], order="C"), sums)
+
+
+def _log_overlaps(distances: Array, log_dets: Array, n_columns: int) -> Array:
+    """From (a − b)ᵀ (A + B)⁻¹ (a − b) and log det (A + B).
+
+    `multiply` finds these from the whiteners that it needs anyway, which `Overlaps` never forms.
+    """
+    return (distances + log_dets + n_columns * LOG_2PI) * -0.5
 
 
 def _slices(length: int, numbers_each: int) -> Iterator[slice]:

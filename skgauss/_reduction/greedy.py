@@ -8,13 +8,12 @@ from scipy.spatial import KDTree
 
 from .._algebra.components import Components
 from .._algebra.dense import Dense
+from .._algebra.layout import BLOCK_NUMBERS
 from .._support.types import Array
 from .merging import Cost, Merging, runnalls_cost
 
 # A round costs every pair up to this many components, and near neighbours beyond it.
 _MOST_FOR_ALL_PAIRS = 100
-# Rows of the table of costs that are filled at once.
-_TABLE_ROWS = 256
 # Neighbours tried for each component: fewer once that would make more than this many pairs.
 _FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS = 5, 10
 _NEIGHBOUR_PAIRS = 30_000
@@ -32,8 +31,9 @@ def merge_exactly(components: Components[Dense], n_groups: int, cost: Cost) -> A
     state = Merging(components)
     size = len(state)
     table = np.full((size, size), np.inf)
-    for start in range(0, size - 1, _TABLE_ROWS):
-        stop = min(start + _TABLE_ROWS, size)
+    step = max(BLOCK_NUMBERS // size, 1)
+    for start in range(0, size - 1, step):
+        stop = min(start + step, size)
         first, second = np.nonzero(np.arange(start, stop)[:, None] < np.arange(size))
         first += start
         table[first, second] = table[second, first] = state.costs(cost, first, second)

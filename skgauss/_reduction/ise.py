@@ -83,7 +83,7 @@ class _Problem:
         original, matrices = self._original, reduced.covariance.matrices
         n_reduced, size = reduced.means.shape
         # Each reduced component meets every component of q − p.
-        pairs = Overlaps(
+        pairs = Overlaps.of_all_pairs(
             reduced.means,
             matrices,
             np.concatenate([reduced.means, original.means]),

@@ -10,6 +10,7 @@ from .._algebra.covariance import Covariance
 from .._algebra.dense import Dense
 from .._algebra.layout import BLOCK_NUMBERS
 from .._algebra.linalg import factorise
+from .._algebra.products import Overlaps
 from .._support.types import Array
 
 Index = Array | slice
@@ -25,6 +26,7 @@ class Merging:
         self.means = components.means.T.copy()
         self.matrices = components.covariance.matrices.T.copy()
         self.log_dets = components.covariance.log_determinants.copy()
+        self._widening = widening(components.n_columns)
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -46,12 +48,13 @@ class Merging:
         our_share, their_share = our_weights / weights, their_weights / weights
         gaps = their_means - our_means
         steps = gaps * their_share
-        matrices = steps[:, None] * gaps
+        matrices = np.multiply(steps[:, None], gaps, order="C")
         matrices += ours
         matrices *= our_share
         matrices += their_share * theirs
         # The merge of a far pair is so long that round-off could leave it no width.
-        np.einsum("iin->in", matrices)[...] *= widening(len(gaps))
+        variances = matrices.reshape(len(gaps) ** 2, -1)[:: len(gaps) + 1]
+        variances *= self._widening
         return weights, our_means + steps, matrices
 
     def merge(self, first: Index, second: Index) -> None:
@@ -92,9 +95,8 @@ def runnalls_cost(state: Merging, first: Index, second: Index) -> Array:
 
 
 def dissimilarity(state: Merging, first: Index, second: Index) -> Array:
-    """−2 log similarity, up to a constant."""
+    """−4 log similarity, up to a constant."""
     _, our_means, ours, our_log_dets = state.pick(first)
     _, their_means, theirs, their_log_dets = state.pick(second)
-    factors, gaps = factorise(ours + theirs), their_means - our_means
-    distances = np.einsum("pn,pn->n", gaps, factors.solve(gaps))
-    return distances + factors.log_determinants - (our_log_dets + their_log_dets) / 2
+    overlaps = Overlaps(their_means - our_means, ours + theirs)
+    return -4 * overlaps.log_values - our_log_dets - their_log_dets

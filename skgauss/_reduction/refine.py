@@ -17,8 +17,6 @@ from .points import matched_points
 
 # Up to this many components, exact merging is as quick as merging in rounds.
 _FEW_COMPONENTS = 48
-# A refinement that gains this many nats has more than made up for merging in rounds.
-_CLEAR_GAIN = 0.01
 _MOST_MERGED_EXACTLY = 1024
 # Points for each parameter of the reduced mixture. Below the least, EM would only fit their noise.
 _POINTS_PER_PARAMETER = 24
@@ -31,9 +29,7 @@ _MOST_STEPS = 18
 _MOST_DENSITIES = 3e7
 # A lighter group means that merging has lost next to nothing, and it could not be sampled.
 _LIGHTEST_GROUP = 1e-10
-# A move merges one of this many cheapest pairs, and splits a component this many of its
-# standard deviations each way.
-_PAIRS_TRIED = 4
+# A move splits a component this many of its standard deviations each way.
 _SPLIT_DISTANCE = 0.7
 _NO_PRIOR = TargetPrior(0.0, np.zeros(()))
 
@@ -45,17 +41,17 @@ def minimise_kl(
     rough = merge_in_rounds(original, max(count, _MOST_MERGED_EXACTLY))
     fewer = merged_groups(original, rough) if len(original) > _MOST_MERGED_EXACTLY else original
     if len(original) > _FEW_COMPONENTS:
-        reduced, gain = _refine(original, merge_in_rounds(fewer, count)[rough], n_moves, rng)
-        if gain > _CLEAR_GAIN or count == 1 or count >= _MOST_MERGED_EXACTLY:
+        reduced, has_gained = _refine(original, merge_in_rounds(fewer, count)[rough], n_moves, rng)
+        if has_gained or count == 1 or count >= _MOST_MERGED_EXACTLY:
             return reduced
-    # Where refinement has little to add, the merging decides the result, so it is done exactly.
+    # Where refinement has nothing to add, the merging decides the result, so it is done exactly.
     return _refine(original, merge_exactly(fewer, count, runnalls_cost)[rough], n_moves, rng)[0]
 
 
 def _refine(
     original: Components[Dense], groups: Array, n_moves: int, rng: np.random.Generator
-) -> tuple[Components[Dense], float]:
-    """The merged groups, improved where fresh points confirm it, and the gain in nats."""
+) -> tuple[Components[Dense], bool]:
+    """The merged groups, improved where fresh points confirm it, and whether they were."""
     merged = merged_groups(original, groups)
     n_groups, n_columns = merged.means.shape
     n_parameters = n_groups * (n_columns + 1) * (n_columns + 2) // 2
@@ -68,7 +64,7 @@ def _refine(
         or merged.weights.min() < _LIGHTEST_GROUP
         or n_points < _FEWEST_POINTS_PER_PARAMETER * n_parameters
     ):
-        return merged, 0.0
+        return merged, False
     points, weights = matched_points(original, groups, merged, n_points, rng)
     # EM's variance floor is absolute, so its unit is a component's width. The whole mixture's
     # would be set by a single far component.
@@ -86,7 +82,7 @@ def _refine(
     gains = best.log_density(points) - merged.log_density(points)
     gain = float(weights @ gains)
     standard_error = np.sqrt(weights**2 @ (gains - gain) ** 2)
-    return (best, gain) if gain > standard_error else (merged, 0.0)
+    return (best, True) if gain > standard_error else (merged, False)
 
 
 def _scaled(components: Components[Dense], scales: Array) -> Components[Dense]:
@@ -98,7 +94,8 @@ def _split_and_merge(current: Components[Dense], rng: np.random.Generator) -> Co
     """Merge a cheap pair, and spend the component so freed on splitting a heavy one."""
     state = Merging(current)
     first, second = np.triu_indices(len(state), 1)
-    pair = rng.choice(np.argsort(state.costs(runnalls_cost, first, second))[:_PAIRS_TRIED], 1)
+    # As many pairs are tried as there are components, so about each one's nearest.
+    pair = rng.choice(np.argsort(state.costs(runnalls_cost, first, second))[: len(state)], 1)
     state.merge(first[pair], second[pair])
     freed = second[pair[0]]
     weights, means, matrices = state.weights, state.means.T, state.matrices.T
