@@ -38,19 +38,18 @@ class Training:
 
     table: Table
     columns: Columns
-    weight_scale: float
 
     @classmethod
     def of(cls, table: Table) -> "Training":
         scale = counting_scale(table)
         if scale != 1:
             table = replace(table, weights=table.weights * scale)
-        return cls(table, Columns.of(table), scale)
+        return cls(table, Columns.of(table))
 
     @classmethod
     def of_counts(cls, table: Table) -> "Training":
         """For weights that count rows whether or not they are whole, as a bootstrap's do."""
-        return cls(table, Columns.of(table), 1.0)
+        return cls(table, Columns.of(table))
 
     def rows(self) -> Rows:
         """The rows to fit a model to."""

@@ -147,7 +147,6 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
         self._n_unscaled_samples = None
         problem = Problem.of_rows(training.rows())
         self._fit_problem(problem, training.columns, training.table.names, progress)
-        self.loglike_ = [value / training.weight_scale for value in self.loglike_]
 
     def fit_covariance(
         self,

@@ -73,7 +73,9 @@ class Merging:
 
     def costs(self, cost: "Cost", first: Array, second: Array) -> Array:
         """The costs of any number of pairs, in bounded memory."""
-        step = max(BLOCK_NUMBERS // 4 // len(self.means) ** 2, 256)
+        fitting = BLOCK_NUMBERS // len(self.means) ** 2
+        # Short batches are slow, but in many dimensions a long one would not fit in memory.
+        step = max(fitting // 4, min(256, 16 * fitting), 1)
         pieces = (slice(start, start + step) for start in range(0, len(first), step))
         return np.concatenate([cost(self, first[piece], second[piece]) for piece in pieces])
 
