@@ -10,17 +10,18 @@ from matplotlib.collections import PolyCollection
 from matplotlib.ticker import MaxNLocator
 from sklearn.utils.validation import check_is_fitted
 
-from ._algebra.checks import Column, kept_positions
 from ._algebra.mixture import Mixture
-from ._em.table import Table
 from ._estimators.base import Training
 from ._estimators.conditioner import GaussianConditioner
 from ._estimators.factor_analysis import FactorAnalysisEM
-from ._estimators.inputs import read_cells, read_weights
 from ._factors import number
 from ._factors.problem import Problem
+from ._support.names import Column, kept_positions
 from ._support.parameters import check_count, fitting_generator
 from ._support.types import Array, Names, Seed, TableLike
+from ._tables.reading import read_cells
+from ._tables.table import Table
+from ._tables.weights import read_weights
 
 __all__ = ["imputations", "loadings", "reduction", "scree"]
 

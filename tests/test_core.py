@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from skgauss import Gaussian
-from skgauss._algebra.linalg import LapackCholesky, VectorisedCholesky
 from skgauss._em.loop import Control, iterate
+from skgauss._kernels.linalg import LapackCholesky, VectorisedCholesky
 
 from .tables import condition_row, hide, random_covariances, random_mixture
 

@@ -9,10 +9,10 @@ from scipy import optimize, stats
 
 from skgauss import FactorAnalysisEM
 from skgauss._em.loop import Control
-from skgauss._em.rows import Rows
 from skgauss._factors.fit import _exact_step
 from skgauss._factors.model import FactorModel
 from skgauss._factors.steps import complete_step, observed_step
+from skgauss._tables.rows import Rows
 
 from .tables import hide, two_factors
 

@@ -8,12 +8,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, stats
 
 from skgauss import FactorAnalysisEM, GaussianConditioner
-from skgauss._algebra.components import dense_components
-from skgauss._em.columns import Columns
-from skgauss._em.mixture import DenseStep
+from skgauss._em.maximisation import DenseStep
 from skgauss._em.priors import ResidualPrior, TargetPrior
-from skgauss._em.rows import Rows
-from skgauss._em.table import Table
+from skgauss._kernels.components import dense_components
+from skgauss._tables.columns import Columns
+from skgauss._tables.rows import Rows
+from skgauss._tables.table import Table
 
 from .tables import ESTIMATORS, factor_table, hide
 

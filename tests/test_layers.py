@@ -9,7 +9,9 @@ import skgauss
 
 LAYERS = [
     "_support",
+    "_kernels",
     "_algebra",
+    "_tables",
     "_em",
     "_reduction",
     "_factors",

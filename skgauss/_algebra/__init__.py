@@ -1,1 +1,1 @@
-"""Gaussians, mixtures and canonical forms, and conditioning rows on their observed cells."""
+"""The public values, and the measures between them."""

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._kernels.dense import Dense
+from .._kernels.linalg import LOG_2PI
+from .._support.names import Column, alignment, checked_names, kept_positions, names_at
 from .._support.storage import public
 from .._support.types import Array, Names, TableLike
 from . import checks
-from .checks import Column
-from .dense import Dense
-from .linalg import LOG_2PI
 from .value import Value, read_only, show_columns
 
 
@@ -63,7 +63,7 @@ class Canonical(Value):
         # A singular precision is valid, but must not turn proper on the way to float64.
         matrix = checks.without_round_off(matrix, checks.round_off_of(precision))
         height = checks.finite_array(log_scale, "log_scale").item()
-        made = self._about(np.zeros(size), slope, matrix, height, checks.checked_names(names, size))
+        made = self._about(np.zeros(size), slope, matrix, height, checked_names(names, size))
         self._restore(made._state())
 
     @classmethod
@@ -120,7 +120,7 @@ class Canonical(Value):
 
     def marginal(self, columns: Column | Iterable[Column]) -> "Canonical":
         """Integrate out every column but `columns`."""
-        kept = checks.kept_positions(columns, self._names, len(self._origin))
+        kept = kept_positions(columns, self._names, len(self._origin))
         dropped = np.setdiff1d(np.arange(len(self._origin)), kept)
         part = Dense(self._precision[None]).take(dropped)
         if not checks.is_positive_definite(part):
@@ -136,7 +136,7 @@ class Canonical(Value):
             self._slope[kept] - pull @ across,
             self._precision[np.ix_(kept, kept)] - across.T @ across,
             self._log_height + gained,
-            checks.names_at(self._names, kept),
+            names_at(self._names, kept),
         )
 
     def condition(self, given: Mapping[Any, float]) -> "Canonical":
@@ -145,13 +145,13 @@ class Canonical(Value):
         slope, log_height = self._moved(np.where(observed, row, self._origin))
         rest = np.flatnonzero(~observed)
         precision = self._precision[np.ix_(rest, rest)]
-        names = checks.names_at(self._names, rest)
+        names = names_at(self._names, rest)
         return self._about(self._origin[rest], slope[rest], precision, log_height, names)
 
     def _combined(self, other: object, sign: int) -> "Canonical":
         if not isinstance(other, Canonical):
             return NotImplemented
-        order = checks.alignment(self._names, len(self._origin), other._names, len(other._origin))
+        order = alignment(self._names, len(self._origin), other._names, len(other._origin))
         if order is not None:
             other = other.marginal(order)
         # In each column, stay by the sharper factor: moving that one would cost the most digits.

@@ -1,18 +1,17 @@
 """Validation of what users hand to the algebra."""
 
-from collections.abc import Iterable, Mapping
-from numbers import Integral
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._support.cells import as_float64, as_numbers, column_names
+from .._kernels.dense import Dense
+from .._kernels.linalg import diagonals, outer, symmetrised
+from .._support.names import alignment, column_names, positions
+from .._support.numbers import as_float64, as_numbers
 from .._support.types import Array, Names, TableLike
-from .dense import Dense
-from .linalg import diagonals, outer, symmetrised
 
-Column = int | str
 # Asymmetry that round-off can explain, on the correlation scale, in float32 and in float64.
 _SINGLE_ASYMMETRY, _DOUBLE_ASYMMETRY = 1e-5, 1e-10
 # The relative error that a short calculation leaves, in units of its type's precision.
@@ -131,52 +130,6 @@ def positive_definite(matrices: Array, name: str, round_off: float | Array = 0.0
     )
 
 
-def checked_names(names: Iterable[str] | None, n_columns: int) -> Names:
-    if names is None:
-        return None
-    listed = [names] if isinstance(names, str) else list(names)
-    if not all(isinstance(name, str) for name in listed):
-        raise ValueError("names must be strings, since a number means a column's position.")
-    if len(listed) != n_columns or len(set(listed)) != n_columns:
-        raise ValueError(
-            f"names must be {n_columns} unique strings, one a column; got {len(listed)}, of which "
-            f"{len(listed) - len(set(listed))} are duplicates."
-        )
-    return tuple(map(str, listed))
-
-
-def positions(columns: Column | Iterable[Column], names: Names, n_columns: int) -> Array:
-    """The positions of columns given by position or by name."""
-    lookup = {name: j for j, name in enumerate(names or ())}
-    found = []
-    for column in (
-        columns if isinstance(columns, Iterable) and not isinstance(columns, str) else [columns]
-    ):
-        if isinstance(column, str) and column in lookup:
-            found.append(lookup[column])
-        elif (
-            isinstance(column, Integral)
-            and not isinstance(column, bool)
-            and -n_columns <= int(column) < n_columns
-        ):
-            found.append(int(column) % n_columns)
-        else:
-            known = f" or one of the names {list(names[:10])}" if names else ""
-            raise ValueError(
-                f"Unknown column {column!r}: give a position from 0 to {n_columns - 1}{known}."
-            )
-    if len(set(found)) < len(found):
-        raise ValueError("A column is given more than once; remove the duplicate.")
-    return np.array(found, dtype=np.intp)
-
-
-def kept_positions(columns: Column | Iterable[Column], names: Names, n_columns: int) -> Array:
-    kept = positions(columns, names, n_columns)
-    if not len(kept):
-        raise ValueError("A marginal needs at least one column.")
-    return kept
-
-
 def evidence(given: Mapping[Any, float], names: Names, n_columns: int) -> tuple[Array, Array]:
     """Which columns `given` observes, and a row that holds its values and 0 elsewhere."""
     if not hasattr(given, "keys"):
@@ -191,27 +144,6 @@ def evidence(given: Mapping[Any, float], names: Names, n_columns: int) -> tuple[
     observed, row = np.zeros(n_columns, dtype=bool), np.zeros(n_columns)
     observed[seen], row[seen] = True, values
     return observed, row
-
-
-def names_at(names: Names, columns: Array) -> Names:
-    return None if names is None else tuple(names[j] for j in columns)
-
-
-def alignment(names: Names, n_columns: int, other_names: Names, other_columns: int) -> Array | None:
-    """The order that puts another operand's columns in ours, or None where they already are."""
-    if n_columns != other_columns:
-        raise ValueError(
-            f"The dimensions differ: expected {n_columns} columns, got {other_columns}. "
-            "Take a marginal so that both cover the same columns."
-        )
-    if names is None or other_names is None or names == other_names:
-        return None
-    if set(names) != set(other_names):
-        raise ValueError(
-            f"The column names differ: {sorted(set(names) ^ set(other_names))[:10]} "
-            "are on one side only."
-        )
-    return positions(names, other_names, n_columns)
 
 
 def points(X: TableLike, names: Names, n_columns: int) -> tuple[Array, bool]:

@@ -6,17 +6,17 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._kernels.blocks import Block
+from .._kernels.components import Components
+from .._kernels.covariance import Covariance
+from .._kernels.dense import Dense, require_dense_room
+from .._kernels.linalg import diagonals, log_sum
+from .._kernels.low_rank import LowRank
 from .._support.limits import MAX_DRAWN_NUMBERS, require_room
+from .._support.names import Column, alignment, kept_positions, names_at
 from .._support.parameters import check_count, generator
 from .._support.types import Array, Names, Seed, TableLike
 from . import checks
-from .blocks import Block
-from .checks import Column
-from .components import Components
-from .covariance import Covariance
-from .dense import Dense, require_dense_room
-from .linalg import diagonals, log_sum
-from .low_rank import LowRank
 from .products import multiply
 from .value import Value, read_only
 
@@ -84,8 +84,8 @@ class Density(Value):
 
     def marginal(self, columns: Column | Iterable[Column]) -> Self:
         """The distribution of `columns`, in the order given."""
-        kept = checks.kept_positions(columns, self._names, self._components.n_columns)
-        names = checks.names_at(self._names, kept)
+        kept = kept_positions(columns, self._names, self._components.n_columns)
+        names = names_at(self._names, kept)
         return self._of(self._components.take_columns(kept), names, self._log_mass)
 
     def condition(self, given: Mapping[Any, float]) -> Self:
@@ -104,7 +104,7 @@ class Density(Value):
         rest = np.flatnonzero(~observed)
         means = (prior.means + conditioned.deviations()[..., 0])[:, rest]
         posterior = Components(log_weights - log_evidence, means, covariance)
-        names = checks.names_at(self._names, rest)
+        names = names_at(self._names, rest)
         return self._of(posterior, names, self._log_mass + log_evidence)
 
     def affine(
@@ -151,9 +151,7 @@ class Density(Value):
     def _aligned(self, other: "Density") -> Components[Covariance]:
         """Another density's components, with its columns in our order."""
         theirs = other._components
-        order = checks.alignment(
-            self._names, self._components.n_columns, other._names, theirs.n_columns
-        )
+        order = alignment(self._names, self._components.n_columns, other._names, theirs.n_columns)
         return theirs if order is None else theirs.take_columns(order)
 
     def _product(self, other: "Density") -> tuple[Components[Covariance], Names, float]:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from .._kernels.components import Components, choose
+from .._kernels.covariance import Covariance
+from .._kernels.linalg import LOG_2PI
 from .._support.types import Array
-from .components import Components, choose
-from .covariance import Covariance
-from .linalg import LOG_2PI
 
 # Keeps the square of a density ratio finite.
 _LARGEST_LOG_RATIO = 100

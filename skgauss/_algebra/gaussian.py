@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._kernels.components import single
+from .._kernels.dense import Dense
+from .._kernels.linalg import LOG_2PI, outer
+from .._kernels.low_rank import LowRank
+from .._support.names import checked_names
 from .._support.storage import public
 from .._support.types import Array
 from . import checks
 from .canonical import Canonical
-from .components import single
-from .dense import Dense
 from .density import Density
-from .linalg import LOG_2PI, outer
-from .low_rank import LowRank
 from .value import read_only, show_columns, show_vector
 
 
@@ -53,7 +54,7 @@ class Gaussian(Density):
         dense = checks.positive_definite(
             matrix[None], "covariance", checks.round_off_of(covariance)
         )
-        self._hold(single(centre, dense), checks.checked_names(names, size), 0.0)
+        self._hold(single(centre, dense), checked_names(names, size), 0.0)
 
     @classmethod
     def from_factors(
@@ -90,7 +91,7 @@ class Gaussian(Density):
             raise ValueError("noise_variance must be positive in every column.")
         loadings = np.ascontiguousarray(factors.T) if len(factors) else np.zeros((size, 1))
         covariance = LowRank(loadings, noise + np.zeros(size))
-        return cls._of(single(centre, covariance), checks.checked_names(names, size))
+        return cls._of(single(centre, covariance), checked_names(names, size))
 
     @classmethod
     def from_canonical(cls, canonical: Canonical) -> "Gaussian":

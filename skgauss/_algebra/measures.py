@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from .._kernels.components import Components
+from .._kernels.covariance import Covariance
+from .._kernels.low_rank import LowRank
 from .._support.parameters import check_count, fitting_generator
 from .._support.types import Seed
-from .components import Components
-from .covariance import Covariance
 from .density import Density
 from .divergence import Divergence
-from .low_rank import LowRank
 from .products import log_overlap
 
 

@@ -6,15 +6,16 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._kernels.components import Components, single
+from .._kernels.covariance import Covariance
+from .._kernels.dense import Dense
+from .._kernels.linalg import log_sum
+from .._support.names import checked_names
 from .._support.storage import public
 from .._support.types import Array, Names
 from . import checks
-from .components import Components, single
-from .covariance import Covariance
-from .dense import Dense
 from .density import Density
 from .gaussian import Gaussian
-from .linalg import log_sum
 from .value import read_only, show_columns
 
 
@@ -74,7 +75,7 @@ class Mixture(Density):
         log_mass = log_sum(log_weights)
         dense = checks.positive_definite(matrices, "covariances", checks.round_off_of(covariances))
         parts = Components(log_weights - log_mass, centres, dense)
-        self._hold(parts, checks.checked_names(names, size), log_mass)
+        self._hold(parts, checked_names(names, size), log_mass)
 
     @property
     def weights(self) -> Array:

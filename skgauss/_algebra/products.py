@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from .._kernels.blocks import Block
+from .._kernels.components import Components, single
+from .._kernels.covariance import Covariance
+from .._kernels.dense import Dense
+from .._kernels.layout import BLOCK_NUMBERS
+from .._kernels.linalg import LOG_2PI, factorise, log_sum, symmetrised, whiten
+from .._kernels.low_rank import LowRank, LowRankConditioned
 from .._support.limits import require_room
 from .._support.types import Array
-from .blocks import Block
-from .components import Components, single
-from .covariance import Covariance
-from .dense import Dense
-from .layout import BLOCK_NUMBERS
-from .linalg import LOG_2PI, factorise, log_sum, symmetrised, whiten
-from .low_rank import LowRank, LowRankConditioned
 
 # Multiply-adds in an overlap past which the wait would be more than a few minutes.
 _MOST_OVERLAP_WORK = 2e11

@@ -1,1 +1,1 @@
-"""Fitting by EM: the pass over row blocks, the accelerated loop, and the models' steps."""
+"""EM: the loop, the dense steps and their priors."""

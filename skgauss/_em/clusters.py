@@ -5,13 +5,13 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from .._algebra.components import Components, choose
-from .._algebra.dense import Dense
-from .._algebra.linalg import normalise
+from .._kernels.components import Components, choose
+from .._kernels.dense import Dense
+from .._kernels.linalg import normalise
 from .._support.types import Array
-from .mixture import Moments, expect
-from .rows import Rows
-from .sample import Sample
+from .._tables.rows import Rows
+from .._tables.sample import Sample
+from .expectation import Moments, expect
 
 # Assignments are soft, on this share of the mean squared distance to a centre. They therefore
 # overlap, which steadies small clusters, and no tie is left for round-off to break.

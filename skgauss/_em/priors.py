@@ -5,10 +5,10 @@ from typing import Protocol
 
 import numpy as np
 
-from .._algebra.dense import Dense
-from .._algebra.linalg import diagonals, outer, symmetrised, whiten
+from .._kernels.dense import Dense
+from .._kernels.linalg import diagonals, outer, symmetrised, whiten
 from .._support.types import Array
-from .rows import Rows
+from .._tables.rows import Rows
 
 # Added to every standardised variance, so that exactly related columns still have a density.
 VARIANCE_FLOOR = 1e-9

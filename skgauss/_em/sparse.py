@@ -9,13 +9,13 @@ from functools import partial
 
 import numpy as np
 
-from .._algebra.blocks import Block
-from .._algebra.components import Components
-from .._algebra.dense import Dense
-from .._algebra.layout import Layout
-from .._algebra.linalg import diagonals, symmetrised
+from .._kernels.blocks import Block
+from .._kernels.components import Components
+from .._kernels.dense import Dense
+from .._kernels.layout import Layout
+from .._kernels.linalg import diagonals, symmetrised
 from .._support.types import Array
-from .rows import Rows, Sums
+from .._tables.rows import Rows, Sums
 
 
 def sparse_tiers(rows: Rows, layout: Layout) -> list[Array]:

@@ -7,9 +7,9 @@ may be narrower than that step, unless the table as a whole is.
 
 import numpy as np
 
-from .._algebra.linalg import invert_lower, symmetrised
+from .._kernels.linalg import invert_lower, symmetrised
 from .._support.types import Array
-from .sample import Sample
+from .._tables.sample import Sample
 
 
 def narrowest_covariance(sample: Sample, overall: Array) -> Array | None:

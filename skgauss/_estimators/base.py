@@ -14,21 +14,22 @@ from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from .._algebra.components import Components
-from .._algebra.covariance import Covariance
 from .._algebra.density import Density
 from .._algebra.gaussian import Gaussian
 from .._algebra.mixture import Mixture
-from .._em.columns import Columns, log_density_with_constants
 from .._em.loop import Control
-from .._em.rows import Rows, Sums, add
-from .._em.table import Table
-from .._support.cells import describe_columns
+from .._kernels.components import Components
+from .._kernels.covariance import Covariance
+from .._support.names import describe_columns
 from .._support.parameters import check_count, check_number, check_seed
 from .._support.storage import Stored
 from .._support.types import Array, Seed, TableLike
 from .._support.warn import warn
-from .inputs import check_columns, counting_scale, read_cells, read_weights
+from .._tables.columns import Columns, log_density_with_constants
+from .._tables.reading import check_columns, read_cells
+from .._tables.rows import Rows, Sums, add
+from .._tables.table import Table
+from .._tables.weights import counting_scale, read_weights
 from .progress import Progress, ProgressMixin
 
 

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from sklearn.base import OneToOneFeatureMixin
 
-from .._algebra.components import Posterior
 from .._algebra.density import Density
 from .._algebra.mixture import as_distribution
-from .._em.models import MIXTURE_TOL, Fit
-from .._imputation.cells import interval, per_cell
+from .._em.fitting import MIXTURE_TOL, Fit
+from .._imputation.choice import fit_automatic, fit_sized
 from .._imputation.draws import Sampler
-from .._imputation.model import fit_automatic, fit_sized
+from .._imputation.marginals import interval, per_cell
+from .._kernels.components import Posterior
 from .._support.parameters import (
     check_count,
     check_flag,
@@ -24,9 +24,9 @@ from .._support.parameters import (
 )
 from .._support.storage import public
 from .._support.types import Array, Seed, TableLike
+from .._tables.bounds import narrowed, user_bounds
+from .._tables.reading import recorded_labels
 from .base import GaussianEstimator, Training, is_fixed
-from .bounds import narrowed, user_bounds
-from .inputs import recorded_labels
 from .progress import Progress
 from .source import fit_source
 

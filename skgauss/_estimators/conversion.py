@@ -9,11 +9,11 @@ import numpy as np
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from .._algebra.dense import Dense, require_dense_room
 from .._algebra.density import Density
 from .._algebra.gaussian import Gaussian
-from .._algebra.linalg import symmetrised
 from .._algebra.mixture import Mixture
+from .._kernels.dense import Dense, require_dense_room
+from .._kernels.linalg import symmetrised
 from .base import GaussianEstimator
 
 if TYPE_CHECKING:

@@ -8,13 +8,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.exceptions import ConvergenceWarning
 
-from .._algebra.blocks import Block, zero_filled
-from .._algebra.components import single
 from .._algebra.gaussian import Gaussian
-from .._algebra.low_rank import FactorPosterior, LowRank
-from .._em.columns import Columns
 from .._em.loop import Control
-from .._em.table import Table
 from .._factors import number
 from .._factors.fit import fit_factors, restart
 from .._factors.matrices import (
@@ -22,6 +17,7 @@ from .._factors.matrices import (
     in_units,
     is_standardised,
     looks_like_covariance,
+    read_covariance,
     read_per_column,
 )
 from .._factors.model import FactorModel, most_identifiable, n_parameters
@@ -30,13 +26,18 @@ from .._factors.rotation import ROTATIONS, explained_variances, rotate
 from .._factors.scores import bartlett_deviations, bartlett_scores, score_deviations
 from .._factors.statistics import Saturated, compare
 from .._factors.summary import FactorSummary
-from .._support.cells import describe_columns
+from .._kernels.blocks import Block, zero_filled
+from .._kernels.components import single
+from .._kernels.low_rank import FactorPosterior, LowRank
+from .._support.names import describe_columns
 from .._support.parameters import check_count, check_option, fitting_generator
 from .._support.storage import public
 from .._support.types import Array, Names, Seed, TableLike
 from .._support.warn import warn
+from .._tables.columns import Columns
+from .._tables.reading import check_columns, read_cells
+from .._tables.table import Table
 from .base import InformationCriteria, Training
-from .inputs import check_columns, read_cells, read_covariance
 from .progress import Progress
 
 # Gains add up over columns, so the automatic tolerance is this much for each.

@@ -10,15 +10,17 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 
-from .._em.columns import Columns
-from .._em.table import Table, one_blas_thread
-from .._support.cells import abridged, describe_columns, is_record_batch
+from .._support.names import abridged, describe_columns
+from .._support.numbers import is_record_batch
 from .._support.parameters import check_count, generator
 from .._support.types import Array, Seed, TableLike
 from .._support.warn import warn
+from .._tables.columns import Columns
+from .._tables.table import Table
+from .._tables.threads import one_blas_thread
+from .._tables.weights import are_counts, counting_scale, used_weights
 from .base import Training, innermost, is_fixed
 from .conditioner import GaussianConditioner
-from .inputs import are_counts, counting_scale, used_weights
 from .source import takes_weights
 
 

@@ -8,7 +8,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin
 
 from .._algebra.density import Density
 from .._algebra.mixture import Mixture
-from .._em.models import MIXTURE_TOL, Fit, fit_mixture
+from .._em.fitting import MIXTURE_TOL, Fit, fit_mixture
 from .._reduction.reduce import check_reduction, divergence_from, reduce_mixture
 from .._support.parameters import fitting_generator
 from .._support.storage import public

@@ -6,12 +6,12 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
-from .._algebra.checks import alignment
 from .._algebra.density import Density
+from .._em.fitting import Fit
 from .._em.loop import Control
-from .._em.models import Fit
+from .._imputation.choice import fit_automatic
 from .._imputation.draws import Sampler
-from .._imputation.model import fit_automatic
+from .._support.names import alignment
 from .._support.types import Array
 from .base import GaussianEstimator, Training, innermost, is_fixed
 from .conversion import from_sklearn, reader_for

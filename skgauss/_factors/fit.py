@@ -7,13 +7,13 @@ from functools import partial
 import numpy as np
 from joblib import Parallel, delayed
 
-from .._algebra.components import single
-from .._algebra.dense import Dense
+from .._em.expectation import expect
 from .._em.loop import Control, Run, iterate
-from .._em.mixture import expect
-from .._em.rows import Rows
+from .._kernels.components import single
+from .._kernels.dense import Dense
 from .._support.parameters import fitting_generator
 from .._support.types import Array, Seed
+from .._tables.rows import Rows
 from .model import NOISE_FLOOR, FactorModel
 from .newton import Profile, fit_noise
 from .problem import Problem

@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from .._algebra.linalg import outer
-from .._em.columns import Columns
-from .._em.table import Table
-from .._support.cells import as_numbers, column_labels, describe_columns
+from .._algebra.checks import smallest_correlation_eigenvalues, symmetric_matrices
+from .._kernels.linalg import outer
+from .._support.names import column_labels, describe_columns
+from .._support.numbers import as_numbers
 from .._support.types import Array, Names
+from .._tables.columns import Columns
+from .._tables.table import Table
 
 # A matrix that was computed in float32 is symmetric, or has a unit diagonal, only to this.
 _ROUND_OFF = 1e-5
@@ -17,6 +19,21 @@ _ROUND_OFF = 1e-5
 _FAR = 4.5
 # Fewer far cells than this in a row may be no more than outliers.
 _FEWEST_FAR_CELLS = 3
+# A singular correlation matrix may have eigenvalues this far below 0.
+_LEAST_EIGENVALUE = -1e-7
+
+
+def read_covariance(cells: Array, n_samples: int) -> tuple[Array, Columns]:
+    """The correlation matrix of the columns that vary, and a summary of rows that would give it."""
+    matrix = symmetric_matrices(cells, (len(cells), len(cells)), "covariance")
+    if smallest_correlation_eigenvalues(matrix) < _LEAST_EIGENVALUE:
+        raise ValueError(
+            "covariance is not positive semi-definite, so no table could have given it. Check its "
+            "entries; pairwise correlations are better fitted from the rows, holes and all."
+        )
+    columns = Columns.of_variances(matrix.diagonal(), n_samples)
+    varying = columns.varying
+    return matrix[np.ix_(varying, varying)] / outer(columns.scales[varying]), columns
 
 
 def looks_like_covariance(table: Table) -> bool:

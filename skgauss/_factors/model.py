@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._algebra.components import Components, single
-from .._algebra.low_rank import LowRank
+from .._kernels.components import Components, single
+from .._kernels.low_rank import LowRank
 from .._support.types import Array
 
 # The least noise variance of a standardised column. A column that ends here is a Heywood case.

@@ -8,8 +8,8 @@ leaves a smooth function of p bounded variables (Jöreskog's profile likelihood)
 import numpy as np
 from scipy.optimize import nnls
 
-from .._algebra.linalg import LOG_2PI, outer
 from .._em.loop import Control, Run, iterate
+from .._kernels.linalg import LOG_2PI, outer
 from .._support.types import Array
 from .model import NOISE_FLOOR
 

@@ -6,8 +6,8 @@ from functools import cache
 import numpy as np
 from scipy.linalg import eigvalsh_tridiagonal
 
-from .._algebra.linalg import diagonals, outer
 from .._em.loop import Control
+from .._kernels.linalg import diagonals, outer
 from .._support.types import Array
 from .fit import fit_factors
 from .model import most_identifiable, n_parameters

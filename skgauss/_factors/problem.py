@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._algebra.blocks import Block
-from .._algebra.layout import Layout
-from .._em.rows import Rows, Sums
+from .._kernels.blocks import Block
+from .._kernels.layout import Layout
 from .._support.types import Array
+from .._tables.rows import Rows, Sums
 from .steps import multiply_by_rows
 
 # Up to this many columns, an eigendecomposition costs no more than a few EM steps.

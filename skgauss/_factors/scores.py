@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .._algebra.linalg import factorise
-from .._algebra.low_rank import FactorPosterior
+from .._kernels.linalg import factorise
+from .._kernels.low_rank import FactorPosterior
 from .._support.types import Array
 
 # A row with fewer cells than factors does not determine Bartlett's scores. This ridge picks the

@@ -5,18 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc
 
-from .._algebra.blocks import Block
-from .._algebra.components import Components, single
-from .._algebra.covariance import Covariance
-from .._algebra.dense import Dense
-from .._algebra.layout import Layout
-from .._algebra.linalg import LOG_2PI, outer
+from .._em.expectation import Moments
+from .._em.fitting import fit_gaussian
 from .._em.loop import Control
-from .._em.mixture import Moments
-from .._em.models import fit_gaussian
 from .._em.priors import floored
-from .._em.rows import Rows, Sums
+from .._kernels.blocks import Block
+from .._kernels.components import Components, single
+from .._kernels.covariance import Covariance
+from .._kernels.dense import Dense
+from .._kernels.layout import Layout
+from .._kernels.linalg import LOG_2PI, outer
 from .._support.types import Array
+from .._tables.rows import Rows, Sums
 from .model import n_parameters
 
 _CONTROL = Control(tol=1e-10, max_iter=2000)

@@ -9,13 +9,13 @@ from functools import partial
 
 import numpy as np
 
-from .._algebra.blocks import Block
-from .._algebra.components import Components
-from .._algebra.layout import Layout
-from .._algebra.linalg import LOG_2PI, factorise, outer, row_sums, triangle, whiten
-from .._algebra.low_rank import LowRank
-from .._em.rows import Rows, Sums
+from .._kernels.blocks import Block
+from .._kernels.components import Components
+from .._kernels.layout import Layout
+from .._kernels.linalg import LOG_2PI, factorise, outer, row_sums, triangle, whiten
+from .._kernels.low_rank import LowRank
 from .._support.types import Array
+from .._tables.rows import Rows, Sums
 from .model import FactorModel
 
 # From (p, k) vectors V to S V, for S the correlation matrix, which need not be formed.

@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.special import ndtr
 
-from .._algebra.components import Components
-from .._algebra.covariance import Covariance
-from .._em.sample import Sample
-from .cells import Marginals
+from .._kernels.components import Components
+from .._kernels.covariance import Covariance
+from .._tables.sample import Sample
+from .marginals import Marginals
 
 # With fewer held-out rows, no miss in coverage could be told from chance. Beyond these many rows
 # and cells, more would add only time.

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.special import log_ndtr
 from scipy.stats import truncnorm
 
-from .._algebra.components import Components, Posterior
-from .._algebra.covariance import Covariance
+from .._kernels.components import Components, Posterior
+from .._kernels.covariance import Covariance
 from .._support.types import Array
-from .cells import Marginals
+from .marginals import Marginals
 
 # Whole rows are redrawn until they fall within the bounds, which samples the truncated law
 # exactly. That stops when it has cost this many draws a row, or after this many rounds.

@@ -8,17 +8,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._algebra.components import Components, dense_components
-from .._algebra.dense import Dense
-from .._algebra.linalg import normalise
 from .._em.clusters import Completed
+from .._em.expectation import Moments, expect
+from .._em.fitting import shrunk_covariances
 from .._em.loop import Control, iterate
-from .._em.mixture import Moments, expect
-from .._em.models import shrunk_covariances
 from .._em.priors import floored, keeping_relations
-from .._em.rows import Rows
-from .._em.sample import Sample
+from .._kernels.components import Components, dense_components
+from .._kernels.dense import Dense
+from .._kernels.linalg import normalise
 from .._support.types import Array
+from .._tables.rows import Rows
+from .._tables.sample import Sample
 from .calibration import covariance_scale
 
 # The number of clusters in each member. The first stands for the single Gaussian, which has seen

@@ -6,9 +6,9 @@ Both give each original component's group, numbered in order of first appearance
 import numpy as np
 from scipy.spatial import KDTree
 
-from .._algebra.components import Components
-from .._algebra.dense import Dense
-from .._algebra.layout import BLOCK_NUMBERS
+from .._kernels.components import Components
+from .._kernels.dense import Dense
+from .._kernels.layout import BLOCK_NUMBERS
 from .._support.types import Array
 from .merging import Cost, Merging, runnalls_cost
 

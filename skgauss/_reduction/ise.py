@@ -6,12 +6,12 @@ import numpy as np
 from scipy.optimize import minimize
 
 from .._algebra.checks import kept_definite
-from .._algebra.components import Components
-from .._algebra.dense import Dense
-from .._algebra.linalg import diagonals, log_sum, symmetrised
 from .._algebra.products import Overlaps
-from .._em.table import one_blas_thread
+from .._kernels.components import Components
+from .._kernels.dense import Dense
+from .._kernels.linalg import diagonals, log_sum, symmetrised
 from .._support.types import Array
+from .._tables.threads import one_blas_thread
 from .greedy import merge_exactly
 from .merging import merged_groups, runnalls_cost
 

@@ -5,12 +5,12 @@ from collections.abc import Callable
 import numpy as np
 
 from .._algebra.checks import kept_definite, widening
-from .._algebra.components import Components, merge_groups
-from .._algebra.covariance import Covariance
-from .._algebra.dense import Dense
-from .._algebra.layout import BLOCK_NUMBERS
-from .._algebra.linalg import factorise
 from .._algebra.products import Overlaps
+from .._kernels.components import Components, merge_groups
+from .._kernels.covariance import Covariance
+from .._kernels.dense import Dense
+from .._kernels.layout import BLOCK_NUMBERS
+from .._kernels.linalg import factorise
 from .._support.types import Array
 
 Index = Array | slice

@@ -7,8 +7,8 @@ from scipy.special import ndtri
 from scipy.stats import qmc
 
 from .._algebra.checks import kept_definite
-from .._algebra.components import Components, choose
-from .._algebra.dense import Dense
+from .._kernels.components import Components, choose
+from .._kernels.dense import Dense
 from .._support.types import Array
 
 _SOBOL_BITS = 30

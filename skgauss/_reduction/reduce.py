@@ -6,12 +6,12 @@ from functools import cache
 
 import numpy as np
 
-from .._algebra.components import Components
-from .._algebra.covariance import Covariance
-from .._algebra.dense import Dense
 from .._algebra.density import Density
 from .._algebra.divergence import Divergence
 from .._algebra.mixture import Mixture
+from .._kernels.components import Components
+from .._kernels.covariance import Covariance
+from .._kernels.dense import Dense
 from .._support.parameters import check_count, check_number, check_option, fitting_generator
 from .._support.types import Seed
 from .greedy import merge_exactly

@@ -3,14 +3,14 @@
 import numpy as np
 
 from .._algebra.checks import kept_definite
-from .._algebra.components import Components, dense_components
-from .._algebra.dense import Dense
-from .._algebra.linalg import outer
 from .._em.loop import Control
-from .._em.mixture import fit_dense
+from .._em.maximisation import fit_dense
 from .._em.priors import TargetPrior
-from .._em.rows import Rows
+from .._kernels.components import Components, dense_components
+from .._kernels.dense import Dense
+from .._kernels.linalg import outer
 from .._support.types import Array
+from .._tables.rows import Rows
 from .greedy import merge_exactly, merge_in_rounds
 from .merging import Merging, merged_groups, runnalls_cost
 from .points import matched_points

@@ -1,6 +1,5 @@
 """Reading a user's table as numbers, with NaN for every way of saying "missing"."""
 
-from collections.abc import Iterable, Sequence
 from datetime import date, timedelta
 from typing import Any
 
@@ -8,6 +7,7 @@ import narwhals as nw
 import numpy as np
 from scipy import sparse
 
+from .names import describe_columns
 from .types import Array, Names, TableLike
 
 _NUMERIC_KINDS = "fiub"
@@ -23,35 +23,6 @@ _NOT_NUMBERS = (
 )
 # Squares of larger values, summed over rows, overflow float64.
 LARGEST_VALUE = 1e145
-_MOST_COLUMNS_LISTED = 10
-
-
-def abridged(labels: list[str]) -> list[str]:
-    """As many labels as a message can hold."""
-    extra = len(labels) - _MOST_COLUMNS_LISTED
-    return labels if extra <= 0 else [*labels[:_MOST_COLUMNS_LISTED], f"and {extra} more"]
-
-
-def describe_columns(columns: Iterable[int], names: Sequence[Any] | None) -> str:
-    """``column 'age'`` or ``columns 0, 3``, for a message."""
-    labels = [str(j) if names is None else repr(names[j]) for j in columns]
-    listed = ", ".join(abridged(labels))
-    return f"column{'s' if len(labels) > 1 else ''} {listed}"
-
-
-def column_labels(X: TableLike) -> tuple[Any, ...]:
-    """A frame's column labels, or the labels of one of its rows. An array has none."""
-    if nw.dependencies.is_pandas_series(X):
-        return tuple(X.index)
-    # Arrow's `columns` holds the cells. The class is asked, as a pandas column is an attribute too.
-    return tuple(X.column_names if hasattr(type(X), "column_names") else getattr(X, "columns", ()))
-
-
-def column_names(X: TableLike) -> Names:
-    """The labels, where all are text."""
-    labels = column_labels(X)
-    is_text = labels and all(isinstance(label, str) for label in labels)
-    return tuple(map(str, labels)) if is_text else None
 
 
 def _is_arrow(X: TableLike, kind: str) -> bool:

@@ -4,18 +4,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._algebra.components import Components, dense_components, single
-from .._algebra.covariance import Covariance
-from .._algebra.dense import Dense
+from .._kernels.components import Components, dense_components, single
+from .._kernels.covariance import Covariance
+from .._kernels.dense import Dense
 from .._support.limits import MAX_WORKING_NUMBERS, require_room
 from .._support.types import Array
+from .._tables.columns import Columns
+from .._tables.rows import Rows
+from .._tables.sample import Sample
 from .clusters import Completed
-from .columns import Columns
+from .expectation import Moments, expect
 from .loop import Control, Run
-from .mixture import Moments, expect, fit_dense
+from .maximisation import fit_dense
 from .priors import ResidualPrior, TargetPrior, floored, predictive_widening
-from .rows import Rows
-from .sample import Sample
 from .widths import narrowest_covariance, widened_to
 
 # A model that only completes rows for clustering needs no more precision than this, in nats a row.

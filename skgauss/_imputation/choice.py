@@ -4,16 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._em.columns import Columns
+from .._em.fitting import ROUGH_TOL, Fit, fit_gaussian, fit_mixture
 from .._em.loop import Control
-from .._em.models import ROUGH_TOL, Fit, fit_gaussian, fit_mixture
 from .._em.priors import lone_cell_variances, predictive_widening
-from .._em.rows import Rows
-from .._em.sample import Sample
-from .._em.table import Table
 from .._factors.fit import fit_factors
 from .._factors.number import for_prediction
 from .._factors.problem import Problem
+from .._tables.columns import Columns
+from .._tables.rows import Rows
+from .._tables.sample import Sample
+from .._tables.table import Table
 from .ensemble import fit_ensemble
 
 # Past this many columns a dense covariance is too slow, however many rows there are.

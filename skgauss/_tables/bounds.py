@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from .._algebra.checks import alignment, positions
-from .._em.columns import Columns
-from .._support.cells import as_numbers, column_names, describe_columns
+from .._support.names import alignment, column_names, describe_columns, positions
+from .._support.numbers import as_numbers
 from .._support.types import Array, Names
-from .inputs import labels_as_text
+from .columns import Columns
+from .reading import labels_as_text
 
 
 def user_bounds(

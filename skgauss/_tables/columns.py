@@ -5,10 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from .._algebra.blocks import centred, zero_filled
-from .._algebra.components import Components
-from .._algebra.covariance import Covariance
-from .._support.cells import LARGEST_VALUE, describe_columns
+from .._kernels.blocks import centred, zero_filled
+from .._kernels.components import Components
+from .._kernels.covariance import Covariance
+from .._support.names import describe_columns
+from .._support.numbers import LARGEST_VALUE
 from .._support.types import Array
 from .table import Table
 

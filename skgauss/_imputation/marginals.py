@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from .._algebra.components import Components, Posterior
-from .._algebra.covariance import Covariance
+from .._kernels.components import Components, Posterior
+from .._kernels.covariance import Covariance
 from .._support.types import Array
 
 # A component with less responsibility than this cannot move a quantile.

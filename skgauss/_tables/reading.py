@@ -7,20 +7,10 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
-from .._algebra.checks import checked_names, smallest_correlation_eigenvalues, symmetric_matrices
-from .._algebra.linalg import outer
-from .._em.columns import Columns
-from .._em.table import Table
-from .._support.cells import abridged, as_numbers, column_labels, column_names
-from .._support.types import Array, Names, TableLike
+from .._support.names import abridged, checked_names, column_labels, column_names
+from .._support.numbers import as_numbers
+from .._support.types import Names, TableLike
 from .._support.warn import warn
-
-# A singular correlation matrix may have eigenvalues this far below 0.
-_ROUND_OFF = 1e-7
-# A weight below this share of the largest counts as 0: its products would underflow.
-_NEGLIGIBLE_WEIGHT = 1e-100
-# Every float64 from here up is whole, so being whole says nothing.
-_LARGEST_COUNT = 2.0 ** np.finfo(np.float64).nmant
 
 
 def is_dask_array(X: TableLike) -> bool:
@@ -114,64 +104,3 @@ def _require_same_labels(known: tuple[str, ...], given: tuple[str, ...]) -> None
         "The feature names should match those that were passed during fit.\n"
         + (details or "Feature names must be in the same order as they were in fit.\n")
     )
-
-
-def read_weights(sample_weight: Any, cells: Any) -> Any:
-    """Weights that are finite, not negative and not all zero."""
-    if sample_weight is None:
-        return None
-    # One number a row is small beside the table, so even lazy weights are held in memory.
-    weights = np.asarray(as_numbers(sample_weight), dtype=np.float64)
-    if weights.ndim == 0:
-        weights = np.full(len(cells), weights)
-    if weights.shape != cells.shape[:1]:
-        raise ValueError(
-            f"sample_weight must have shape {cells.shape[:1]}, one a row; got {weights.shape}."
-        )
-    if not np.isfinite(weights).all():
-        raise ValueError("sample_weight contains NaN or infinity; every weight must be finite.")
-    if weights.min() < 0:
-        raise ValueError(f"sample_weight must not be negative; got {weights.min():g}.")
-    if not weights.any():
-        raise ValueError("sample_weight is all zero; at least one weight must be positive.")
-    return np.where(weights < _NEGLIGIBLE_WEIGHT * weights.max(), 0, weights)
-
-
-def read_covariance(cells: Array, n_samples: int) -> tuple[Array, Columns]:
-    """The correlation matrix of the columns that vary, and a summary of rows that would give it."""
-    matrix = symmetric_matrices(cells, (len(cells), len(cells)), "covariance")
-    if smallest_correlation_eigenvalues(matrix) < -_ROUND_OFF:
-        raise ValueError(
-            "covariance is not positive semi-definite, so no table could have given it. Check its "
-            "entries; pairwise correlations are better fitted from the rows, holes and all."
-        )
-    columns = Columns.of_variances(matrix.diagonal(), n_samples)
-    varying = columns.varying
-    return matrix[np.ix_(varying, varying)] / outer(columns.scales[varying]), columns
-
-
-def are_counts(weights: Array) -> bool:
-    return bool(((weights == np.round(weights)) & (weights < _LARGEST_COUNT)).all())
-
-
-def used_weights(table: Table) -> Array:
-    """The weights of the rows that a fit uses, with 0 for those that have nothing observed."""
-    n_missing = table.map(lambda rows, _: np.isnan(rows).sum(axis=1), (), np.intp)
-    is_used = np.asarray(n_missing) < table.cells.shape[1]
-    return is_used * (1.0 if table.weights is None else table.weights)
-
-
-def counting_scale(table: Table) -> float:
-    """What to multiply weights by so that they count rows.
-
-    Whole numbers are counts already. Any others are sampling weights, which are made to sum to
-    Kish's effective number of rows. A row that a fit ignores has no say in either.
-    """
-    if table.weights is None or are_counts(table.weights):
-        return 1.0
-    weights = used_weights(table)
-    if are_counts(weights):
-        return 1.0
-    peak = weights.max()
-    shares = weights / peak
-    return float(shares.sum() / (shares @ shares) / peak)

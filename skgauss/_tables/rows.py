@@ -7,13 +7,14 @@ from functools import partial
 
 import numpy as np
 
-from .._algebra.blocks import Block, zero_filled
-from .._algebra.components import Components
-from .._algebra.covariance import Covariance
-from .._algebra.layout import Layout
+from .._kernels.blocks import Block, zero_filled
+from .._kernels.components import Components
+from .._kernels.covariance import Covariance
+from .._kernels.layout import Layout
 from .._support.types import Array
 from .columns import Columns
-from .table import Table, in_threads
+from .table import Table
+from .threads import in_threads
 
 # Additive statistics: arrays and numbers that are summed over blocks, position by position.
 Sums = tuple[Array, ...]

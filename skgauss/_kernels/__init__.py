@@ -1,0 +1,1 @@
+"""Batched linear algebra, blocks of rows, and dense and low-rank conditioning."""

@@ -1,0 +1,108 @@
+"""Columns by name: finding them, matching them, and listing them in a message."""
+
+from collections.abc import Iterable, Sequence
+from numbers import Integral
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+
+from .types import Array, Names, TableLike
+
+Column = int | str
+_MOST_COLUMNS_LISTED = 10
+
+
+def abridged(labels: list[str]) -> list[str]:
+    """As many labels as a message can hold."""
+    extra = len(labels) - _MOST_COLUMNS_LISTED
+    return labels if extra <= 0 else [*labels[:_MOST_COLUMNS_LISTED], f"and {extra} more"]
+
+
+def describe_columns(columns: Iterable[int], names: Sequence[Any] | None) -> str:
+    """``column 'age'`` or ``columns 0, 3``, for a message."""
+    labels = [str(j) if names is None else repr(names[j]) for j in columns]
+    listed = ", ".join(abridged(labels))
+    return f"column{'s' if len(labels) > 1 else ''} {listed}"
+
+
+def column_labels(X: TableLike) -> tuple[Any, ...]:
+    """A frame's column labels, or the labels of one of its rows. An array has none."""
+    if nw.dependencies.is_pandas_series(X):
+        return tuple(X.index)
+    # Arrow's `columns` holds the cells. The class is asked, as a pandas column is an attribute too.
+    return tuple(X.column_names if hasattr(type(X), "column_names") else getattr(X, "columns", ()))
+
+
+def column_names(X: TableLike) -> Names:
+    """The labels, where all are text."""
+    labels = column_labels(X)
+    is_text = labels and all(isinstance(label, str) for label in labels)
+    return tuple(map(str, labels)) if is_text else None
+
+
+def checked_names(names: Iterable[str] | None, n_columns: int) -> Names:
+    if names is None:
+        return None
+    listed = [names] if isinstance(names, str) else list(names)
+    if not all(isinstance(name, str) for name in listed):
+        raise ValueError("names must be strings, since a number means a column's position.")
+    if len(listed) != n_columns or len(set(listed)) != n_columns:
+        raise ValueError(
+            f"names must be {n_columns} unique strings, one a column; got {len(listed)}, of which "
+            f"{len(listed) - len(set(listed))} are duplicates."
+        )
+    return tuple(map(str, listed))
+
+
+def positions(columns: Column | Iterable[Column], names: Names, n_columns: int) -> Array:
+    """The positions of columns given by position or by name."""
+    lookup = {name: j for j, name in enumerate(names or ())}
+    found = []
+    for column in (
+        columns if isinstance(columns, Iterable) and not isinstance(columns, str) else [columns]
+    ):
+        if isinstance(column, str) and column in lookup:
+            found.append(lookup[column])
+        elif (
+            isinstance(column, Integral)
+            and not isinstance(column, bool)
+            and -n_columns <= int(column) < n_columns
+        ):
+            found.append(int(column) % n_columns)
+        else:
+            known = f" or one of the names {list(names[:10])}" if names else ""
+            raise ValueError(
+                f"Unknown column {column!r}: give a position from 0 to {n_columns - 1}{known}."
+            )
+    if len(set(found)) < len(found):
+        raise ValueError("A column is given more than once; remove the duplicate.")
+    return np.array(found, dtype=np.intp)
+
+
+def kept_positions(columns: Column | Iterable[Column], names: Names, n_columns: int) -> Array:
+    kept = positions(columns, names, n_columns)
+    if not len(kept):
+        raise ValueError("A marginal needs at least one column.")
+    return kept
+
+
+def names_at(names: Names, columns: Array) -> Names:
+    return None if names is None else tuple(names[j] for j in columns)
+
+
+def alignment(names: Names, n_columns: int, other_names: Names, other_columns: int) -> Array | None:
+    """The order that puts another operand's columns in ours, or None where they already are."""
+    if n_columns != other_columns:
+        raise ValueError(
+            f"The dimensions differ: expected {n_columns} columns, got {other_columns}. "
+            "Take a marginal so that both cover the same columns."
+        )
+    if names is None or other_names is None or names == other_names:
+        return None
+    if set(names) != set(other_names):
+        raise ValueError(
+            f"The column names differ: {sorted(set(names) ^ set(other_names))[:10]} "
+            "are on one side only."
+        )
+    return positions(names, other_names, n_columns)

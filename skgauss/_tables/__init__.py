@@ -1,0 +1,1 @@
+"""A user's table in and out: its schema, markers, weights, chunks, threads and Dask."""
