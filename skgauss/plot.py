@@ -10,6 +10,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.ticker import MaxNLocator
 from sklearn.utils.validation import check_is_fitted
 
+from ._algebra.density import aligned_components, density_of
 from ._algebra.mixture import Mixture
 from ._estimators.base import Training
 from ._estimators.conditioner import GaussianConditioner
@@ -191,7 +192,8 @@ def reduction(
     if len(shown) > 2:
         raise ValueError(f"columns must name one or two columns; got {len(shown)}.")
     before = original.marginal(shown)
-    after = Mixture._of(original._aligned(reduced)).marginal(shown)
+    after = density_of(Mixture, aligned_components(reduced, original.names, n_columns))
+    after = after.marginal(shown)
     labels = f"original ({len(before):,})", f"reduced ({len(after):,})"
     ax = ax or _new_axes()
     if len(shown) == 1:

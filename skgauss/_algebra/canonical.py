@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._kernels.definite import is_positive_definite, without_round_off
 from .._kernels.dense import Dense
 from .._kernels.linalg import LOG_2PI
 from .._support.names import Column, alignment, checked_names, kept_positions, names_at
@@ -61,7 +62,7 @@ class Canonical(Value):
         size = len(slope)
         matrix = checks.symmetric_matrices(precision, (size, size), "precision")
         # A singular precision is valid, but must not turn proper on the way to float64.
-        matrix = checks.without_round_off(matrix, checks.round_off_of(precision))
+        matrix = without_round_off(matrix, checks.round_off_of(precision))
         height = checks.finite_array(log_scale, "log_scale").item()
         made = self._about(np.zeros(size), slope, matrix, height, checked_names(names, size))
         self._restore(made._state())
@@ -109,7 +110,7 @@ class Canonical(Value):
     @property
     def is_proper(self) -> bool:
         """Whether the integral is finite, so that `Gaussian.from_canonical` applies."""
-        return checks.is_positive_definite(Dense(self._precision[None]))
+        return is_positive_definite(Dense(self._precision[None]))
 
     def log_value(self, X: TableLike) -> Any:
         """The log of the function at one point, or at each row of a table."""
@@ -123,7 +124,7 @@ class Canonical(Value):
         kept = kept_positions(columns, self._names, len(self._origin))
         dropped = np.setdiff1d(np.arange(len(self._origin)), kept)
         part = Dense(self._precision[None]).take(dropped)
-        if not checks.is_positive_definite(part):
+        if not is_positive_definite(part):
             raise ValueError(
                 "The integral over the dropped columns is infinite: their precision is not "
                 "positive definite (improper). Multiply by a prior on them first."

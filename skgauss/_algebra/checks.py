@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._kernels.definite import DOUBLE_ROUND_OFF, ROUNDINGS, is_positive_definite
 from .._kernels.dense import Dense
 from .._kernels.linalg import diagonals, outer, symmetrised
 from .._support.names import alignment, column_names, positions
@@ -14,9 +15,6 @@ from .._support.types import Array, Names, TableLike
 
 # Asymmetry that round-off can explain, on the correlation scale, in float32 and in float64.
 _SINGLE_ASYMMETRY, _DOUBLE_ASYMMETRY = 1e-5, 1e-10
-# The relative error that a short calculation leaves, in units of its type's precision.
-_ROUNDINGS = 8
-_DOUBLE_ROUND_OFF = _ROUNDINGS * float(np.finfo(np.float64).eps)
 
 
 def finite_array(values: ArrayLike, name: str) -> Array:
@@ -55,56 +53,7 @@ def round_off_of(values: ArrayLike) -> float:
     """The relative error that values bring from a type coarser than float64, or else 0."""
     dtype = as_numbers(values).dtype
     is_coarse = dtype.kind == "f" and dtype.itemsize < np.dtype(np.float64).itemsize
-    return _ROUNDINGS * float(np.finfo(dtype).eps) if is_coarse else 0.0
-
-
-def is_positive_definite(covariance: Dense, round_off: float | Array = 0.0) -> bool:
-    """Whether it stays so when each variance loses the share that round-off could have added.
-
-    That is a bound on the correlations' smallest eigenvalue, so units do not matter. Small pivots
-    would not do: a singular matrix can have none, if its first columns are nearly dependent too.
-    """
-    matrices = covariance.matrices
-    try:
-        np.linalg.cholesky(
-            _with_variances_times(matrices, 1 - round_off - _DOUBLE_ROUND_OFF * matrices.shape[-1])
-        )
-    except np.linalg.LinAlgError:
-        return False
-    return True
-
-
-def widening(n_columns: int) -> float:
-    """The factor on its variances that lifts a semi-definite matrix clear of round-off."""
-    return 1 + 2 * _DOUBLE_ROUND_OFF * n_columns
-
-
-def kept_definite(matrices: Array) -> Dense:
-    """Matrices that are positive definite in exact arithmetic, made so in float64 too.
-
-    A merge of components 1e8 deviations apart is so long that its width is lost in round-off.
-    """
-    covariance = Dense(matrices)
-    if is_positive_definite(covariance):
-        return covariance
-    return Dense(_with_variances_times(matrices, widening(matrices.shape[-1])))
-
-
-def _with_variances_times(matrices: Array, factor: float | Array) -> Array:
-    changed = matrices.copy()
-    np.einsum("...ii->...i", changed)[...] *= factor
-    return changed
-
-
-def without_round_off(matrix: Array, round_off: float) -> Array:
-    """A symmetric matrix, with 0 for each eigenvalue that round-off alone could explain."""
-    if not round_off:
-        return matrix
-    scales = np.sqrt(np.abs(matrix.diagonal()))
-    values, vectors = np.linalg.eigh(matrix / outer(np.where(scales > 0, scales, 1)))
-    is_noise = np.abs(values) <= round_off
-    directions = scales[:, None] * vectors[:, is_noise]
-    return matrix - symmetrised((directions * values[is_noise]) @ directions.T)
+    return ROUNDINGS * float(np.finfo(dtype).eps) if is_coarse else 0.0
 
 
 def smallest_correlation_eigenvalues(matrices: Array) -> Array:
@@ -119,7 +68,7 @@ def positive_definite(matrices: Array, name: str, round_off: float | Array = 0.0
     smallest = smallest_correlation_eigenvalues(matrices)
     if len(matrices) > 1:
         name = f"{name}[{smallest.argmin()}]"
-    if smallest.min() < -np.sqrt(np.max(round_off) + _DOUBLE_ROUND_OFF):
+    if smallest.min() < -np.sqrt(np.max(round_off) + DOUBLE_ROUND_OFF):
         raise ValueError(
             f"{name} is not positive definite: it gives some combination of columns a negative "
             "variance. Check its entries."

@@ -1,7 +1,7 @@
 """The operations that a Gaussian and a mixture share: one is the other with K = 1."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,16 +12,19 @@ from .._kernels.covariance import Covariance
 from .._kernels.dense import Dense, require_dense_room
 from .._kernels.linalg import diagonals, log_sum
 from .._kernels.low_rank import LowRank
+from .._kernels.products import multiply
 from .._support.limits import MAX_DRAWN_NUMBERS, require_room
 from .._support.names import Column, alignment, kept_positions, names_at
 from .._support.parameters import check_count, generator
 from .._support.types import Array, Names, Seed, TableLike
 from . import checks
-from .products import multiply
 from .value import Value, read_only
 
 # A noise covariance may have eigenvalues this far below 0, on the correlation scale.
 _ROUND_OFF = 1e-6
+_STORED_KINDS: tuple[type[Covariance], ...] = (Dense, LowRank)
+
+Public = TypeVar("Public", bound="Density")
 
 
 class Density(Value):
@@ -148,35 +151,48 @@ class Density(Value):
         mapped = Components(parts.log_weights, parts.means @ matrix.T + shift, covariance)
         return self._of(mapped, None, self._log_mass)
 
-    def _aligned(self, other: "Density") -> Components[Covariance]:
-        """Another density's components, with its columns in our order."""
-        theirs = other._components
-        order = alignment(self._names, self._components.n_columns, other._names, theirs.n_columns)
-        return theirs if order is None else theirs.take_columns(order)
-
     def _product(self, other: "Density") -> tuple[Components[Covariance], Names, float]:
-        product, log_integral = multiply(self._components, self._aligned(other))
+        theirs = aligned_components(other, self._names, self._components.n_columns)
+        product, log_integral = multiply(self._components, theirs)
         return product, self._names or other._names, self._log_mass + other._log_mass + log_integral
 
     def _state(self) -> dict[str, Any]:
         parts = self._components
-        keys = ["covariances"] if isinstance(parts.covariance, Dense) else ["loadings", "noise"]
         return {
             "log_weights": parts.log_weights,
             "means": parts.means,
-            **dict(zip(keys, parts.covariance.arrays(), strict=True)),
+            **dict(zip(parts.covariance.stored_as, parts.covariance.arrays(), strict=True)),
             "names": self._names,
             "log_mass": self._log_mass,
         }
 
     def _restore(self, state: dict[str, Any]) -> None:
-        covariance: Covariance
-        if "covariances" in state:
-            covariance = Dense(state["covariances"])
-        else:
-            covariance = LowRank(state["loadings"], state["noise"])
+        kind = next(kind for kind in _STORED_KINDS if kind.stored_as[0] in state)
+        covariance = kind(*(state[key] for key in kind.stored_as))
         parts = Components(state["log_weights"], state["means"], covariance)
         self._hold(parts, state["names"], state["log_mass"])
+
+
+def density_of(
+    kind: type[Public],
+    components: Components[Covariance],
+    names: Names = None,
+    log_mass: float = 0.0,
+) -> Public:
+    """A `Gaussian` or a `Mixture` around components that are known to be valid."""
+    return kind._of(components, names, log_mass)
+
+
+def components_of(density: Density) -> Components[Covariance]:
+    """The numbers inside a density, which are not copied and must not be changed."""
+    return density._components
+
+
+def aligned_components(density: Density, names: Names, n_columns: int) -> Components[Covariance]:
+    """A density's components, with its columns checked against these and put in their order."""
+    parts = density._components
+    order = alignment(names, n_columns, density.names, parts.n_columns)
+    return parts if order is None else parts.take_columns(order)
 
 
 def _noise_matrix(noise: ArrayLike, size: int) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._kernels.components import single
+from .._kernels.definite import is_positive_definite
 from .._kernels.dense import Dense
 from .._kernels.linalg import LOG_2PI, outer
 from .._kernels.low_rank import LowRank
@@ -97,7 +98,7 @@ class Gaussian(Density):
     def from_canonical(cls, canonical: Canonical) -> "Gaussian":
         """The Gaussian that a proper canonical form describes; its integral goes to `log_mass`."""
         precision = Dense(canonical.precision[None])
-        if not checks.is_positive_definite(precision):
+        if not is_positive_definite(precision):
             raise ValueError(
                 "This canonical form is improper: its precision is not positive definite, so it "
                 "has no mean or covariance. Multiply it by a sharper Gaussian first."

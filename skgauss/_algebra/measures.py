@@ -4,12 +4,11 @@ import numpy as np
 
 from .._kernels.components import Components
 from .._kernels.covariance import Covariance
-from .._kernels.low_rank import LowRank
+from .._kernels.products import log_overlap
 from .._support.parameters import check_count, fitting_generator
 from .._support.types import Seed
-from .density import Density
+from .density import Density, aligned_components, components_of
 from .divergence import Divergence
-from .products import log_overlap
 
 
 def similarity(p: Density, q: Density) -> float:
@@ -85,7 +84,8 @@ def _operands(p: Density, q: Density) -> tuple[Components[Covariance], Component
                 f"Expected a Gaussian or a Mixture; got {type(operand).__name__}. "
                 "from_sklearn converts a fitted model."
             )
-    return p._components, p._aligned(q)
+    ours = components_of(p)
+    return ours, aligned_components(q, p.names, ours.n_columns)
 
 
 def _log_overlaps(p: Density, q: Density) -> tuple[float, float, float]:
@@ -97,11 +97,7 @@ def _log_overlaps(p: Density, q: Density) -> tuple[float, float, float]:
 
 
 def _exact_divergence(p: Components[Covariance], q: Components[Covariance]) -> float:
-    if isinstance(q.covariance, LowRank):
-        explained = np.trace(p.covariance.projected(q.covariance.precision_factor.T)[0])
-        trace = p.covariance.variances[0] @ (1 / q.covariance.noise_variances) - explained
-    else:
-        trace = np.vdot(q.covariance.precisions, p.covariance.matrices)
+    trace = q.covariance.relative_trace(p.covariance)
     # The fall in q's log density from its own mean to p's is half the squared distance.
     at_ours, at_theirs = q.log_density(np.vstack([p.means, q.means]))
     log_ratio = q.covariance.log_determinants[0] - p.covariance.log_determinants[0]

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from .._kernels.components import Components, single
 from .._kernels.covariance import Covariance
+from .._kernels.definite import kept_definite
 from .._kernels.dense import Dense
 from .._kernels.linalg import log_sum
 from .._support.names import checked_names
@@ -99,7 +100,7 @@ class Mixture(Density):
 
     def merge(self) -> Gaussian:
         """The one Gaussian with the mixture's mass, mean and covariance."""
-        merged = single(self.mean, checks.kept_definite(self.covariance[None]))
+        merged = single(self.mean, kept_definite(self.covariance[None]))
         return Gaussian._of(merged, self._names, self._log_mass)
 
     def __len__(self) -> int:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._kernels.blocks import Block
-from .._kernels.layout import Layout
+from .._kernels.layout import LowRankLayout
 from .._support.types import Array
 from .._tables.rows import Rows, Sums
 from .steps import multiply_by_rows
@@ -91,7 +91,9 @@ class Problem:
             overlaps = (reciprocals @ block.observed) ** 2 - reciprocals**2 @ block.observed
             return ((overlaps * block.weights).sum(),)
 
-        variance = rows.sum(pair_sums, Layout(rank=1))[0] / self.n_columns / (self.n_columns - 1)
+        variance = (
+            rows.sum(pair_sums, LowRankLayout(rank=1))[0] / self.n_columns / (self.n_columns - 1)
+        )
         return 1 / max(float(variance), 1 / self.n_samples)
 
 

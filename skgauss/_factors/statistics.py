@@ -13,7 +13,7 @@ from .._kernels.blocks import Block
 from .._kernels.components import Components, single
 from .._kernels.covariance import Covariance
 from .._kernels.dense import Dense
-from .._kernels.layout import Layout
+from .._kernels.layout import LowRankLayout
 from .._kernels.linalg import LOG_2PI, outer
 from .._support.types import Array
 from .._tables.rows import Rows, Sums
@@ -65,7 +65,7 @@ def _unseen_pairs(rows: Rows) -> Array:
         observed = block.observed.astype(np.float64)
         return (observed @ observed.T,)
 
-    return np.argwhere(np.triu(rows.sum(overlaps, Layout(rank=1))[0] == 0))
+    return np.argwhere(np.triu(rows.sum(overlaps, LowRankLayout(rank=1))[0] == 0))
 
 
 def _require_enough(n_samples: float, n_columns: int) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from .._kernels.blocks import Block
 from .._kernels.components import Components
-from .._kernels.layout import Layout
+from .._kernels.layout import LowRankLayout
 from .._kernels.linalg import LOG_2PI, factorise, outer, row_sums, triangle, whiten
 from .._kernels.low_rank import LowRank
 from .._support.types import Array
@@ -24,7 +24,7 @@ Multiply = Callable[[Array], Array]
 
 def multiply_by_rows(rows: Rows, vectors: Array) -> Array:
     """S V as Xᵀ (X V), with 0 at missing cells."""
-    return rows.sum(partial(_block_product, vectors), Layout(rank=1))[0] / rows.weight
+    return rows.sum(partial(_block_product, vectors), LowRankLayout(rank=1))[0] / rows.weight
 
 
 def _block_product(vectors: Array, block: Block) -> Sums:

@@ -10,6 +10,7 @@ from .._em.priors import lone_cell_variances, predictive_widening
 from .._factors.fit import fit_factors
 from .._factors.number import for_prediction
 from .._factors.problem import Problem
+from .._support.leads import is_clear_lead
 from .._tables.columns import Columns
 from .._tables.rows import Rows
 from .._tables.sample import Sample
@@ -87,7 +88,4 @@ def _prefers_low_rank(sample: Sample, shrinkage: float | None, control: Control)
     rows, X = Rows.standardised(table, columns), columns.standardise(held_out.X)
     models = _fit_low_rank(rows, control).components, fit_gaussian(rows, shrinkage, control)[0]
     low_rank, dense = (model.log_density(X) for model in models)
-    # A few outlying rows can decide the mean, so the lead must stand clear of its noise.
-    shares = held_out.weights / held_out.weights.sum()
-    lead = shares @ (low_rank - dense)
-    return bool(lead > np.sqrt(shares**2 @ (low_rank - dense - lead) ** 2))
+    return is_clear_lead(low_rank - dense, held_out.weights)

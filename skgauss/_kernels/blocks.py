@@ -7,9 +7,6 @@ import numpy as np
 
 from .._support.types import Array
 
-# Short rows are joined this many at a time, to lengthen NumPy's inner loop.
-_JOINED_ROWS = 256
-
 
 @dataclass(frozen=True)
 class Slots:
@@ -61,25 +58,6 @@ class Block:
     @property
     def is_shared(self) -> bool:
         return self.observed.shape[1] == 1 and self.slots is None
-
-
-def centred(X: Array, centre: Array) -> Array:
-    """X − centre. Short rows are joined end to end, since NumPy pays for starting each one."""
-    n_joined = len(X) - len(X) % _JOINED_ROWS
-    if (
-        n_joined < 8 * _JOINED_ROWS
-        or not X.flags.c_contiguous
-        or not 0 < len(centre) < _JOINED_ROWS
-    ):
-        return X - centre
-    result, shape = np.empty(X.shape), (-1, _JOINED_ROWS * len(centre))
-    np.subtract(
-        X[:n_joined].reshape(shape),
-        np.tile(centre, _JOINED_ROWS),
-        out=result[:n_joined].reshape(shape),
-    )
-    np.subtract(X[n_joined:], centre, out=result[n_joined:])
-    return result
 
 
 def zero_filled(X: Array) -> Array:

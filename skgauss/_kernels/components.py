@@ -17,9 +17,6 @@ from .linalg import log_sum, normalise, outer, symmetrised
 Kind = TypeVar("Kind", bound=Covariance, covariant=True)
 Given = TypeVar("Given", bound=Covariance)
 
-# Up to this many cells are one block, whatever their shape.
-_FEW_CELLS = 2**14
-
 
 @dataclass(frozen=True)
 class Posterior:
@@ -103,7 +100,7 @@ class Components(Generic[Kind]):
 
     def log_density(self, X: Array) -> Array:
         """The log density of each row's observed cells."""
-        if len(self) == 1 and X.size <= _FEW_CELLS and not np.isnan(np.vdot(X, X)):
+        if len(self) == 1 and X.size <= BLOCK_NUMBERS and not np.isnan(np.vdot(X, X)):
             # A filter asks about one point at a time, and sorting rows would take most of that.
             return self.covariance.condition(self.means, Block.complete(X)).log_densities[0]
 
@@ -140,10 +137,15 @@ class Components(Generic[Kind]):
         matrices = self.covariance.matrices[index]
         return Components(log_weights - log_sum(log_weights), self.means[index], Dense(matrices))
 
-    def in_units(self, centre: Array, scales: Array) -> "Components[Covariance]":
+    def in_units(self, centre: Array | float, scales: Array) -> "Components[Kind]":
         """The distribution of centre + scales × x."""
         means = centre + self.means * scales
         return Components(self.log_weights, means, self.covariance.scaled(scales))
+
+    def standardised(self, centre: Array, scales: Array) -> "Components[Kind]":
+        """The distribution of (x − centre) / scales, which `in_units` undoes."""
+        means = (self.means - centre) / scales
+        return Components(self.log_weights, means, self.covariance.scaled(1 / scales))
 
     def widened(self, columns: Array, means: Array, variances: Array) -> "Components[Covariance]":
         """These at `columns`, beside independent columns with the given means and variances."""

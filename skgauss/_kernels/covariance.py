@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -26,6 +27,9 @@ class Conditioned(ABC):
 
 class Covariance(ABC):
     """The covariances of K components over p columns."""
+
+    # The names of its `arrays` in a stored distribution.
+    stored_as: ClassVar[tuple[str, ...]]
 
     @property
     @abstractmethod
@@ -69,12 +73,22 @@ class Covariance(ABC):
         """These at `columns` of a wider table, whose other columns have only their `variances`."""
 
     @abstractmethod
-    def scaled(self, scales: Array) -> "Covariance":
+    def scaled(self, scales: Array) -> Self:
         """The covariance after each column is multiplied by its scale."""
 
     @abstractmethod
     def projected(self, matrix: Array) -> Array:
         """A Σ Aᵀ for each component."""
+
+    @abstractmethod
+    def relative_trace(self, other: "Covariance") -> float:
+        """tr(Σ⁻¹ S), where this is Σ and `other` is S, and each has one component."""
+
+    def structured_product(
+        self, means: Array, other: "Covariance", other_means: Array
+    ) -> tuple[Array, "Covariance", float] | None:
+        """The mean, covariance and log integral of a product, if it needs no dense matrix."""
+        return None
 
     @abstractmethod
     def uncorrelated(self) -> Array:

@@ -18,7 +18,7 @@ from .dense_rows import (
     Polynomials,
     SharedPattern,
 )
-from .layout import Layout
+from .layout import DenseLayout
 from .linalg import diagonals, invert_lower, log_determinants, outer, symmetrised, whiten
 
 # Expanding (x − μ)ᵀ Λ (x − μ) cancels terms as large as the squared distance from the centre to μ.
@@ -33,6 +33,8 @@ _COPIES_PER_PRODUCT = 4_000
 class Dense(Covariance):
     """A (K, p, p) stack of positive definite matrices, factored when first needed."""
 
+    stored_as = ("covariances",)
+
     def __init__(self, matrices: Array) -> None:
         self._matrices = matrices
 
@@ -41,8 +43,8 @@ class Dense(Covariance):
         return self._matrices
 
     @cached_property
-    def layout(self) -> Layout:
-        return Layout(len(self._matrices))
+    def layout(self) -> DenseLayout:
+        return DenseLayout(len(self._matrices))
 
     @property
     def variances(self) -> Array:
@@ -129,6 +131,9 @@ class Dense(Covariance):
 
     def projected(self, matrix: Array) -> Array:
         return symmetrised(matrix @ self._matrices @ matrix.T)
+
+    def relative_trace(self, other: Covariance) -> float:
+        return float(np.vdot(self.precisions, other.matrices))
 
     def uncorrelated(self) -> Array:
         return np.count_nonzero(self._matrices.any(axis=0), axis=0) == 1

@@ -1,9 +1,10 @@
 """Sorting a table's rows into blocks that can be conditioned together."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -22,15 +23,32 @@ _COLUMN_OVERHEAD = 50_000
 # The most that a large chunk coarsens its blocks. Beyond it they would fall out of cache.
 _COARSEST = 4
 
+# Row numbers; whether they share a pattern; and whether their slots, if any, hold missing columns.
+Group = tuple[Array, bool, bool | None]
+
 
 @dataclass(frozen=True)
-class Layout:
-    """How to cut a table for a model of `n_components`, with dense covariances or of `rank`."""
+class Layout(ABC):
+    """How to cut a table for a model of `n_components`. Each kind of covariance has its own."""
 
     n_components: int = 1
-    rank: int | None = None
     # Its square multiplies the cost of starting a block, and its root their size.
     coarseness: float = 1.0
+
+    # How a block's (n, p) cells lie in memory.
+    _memory_order: ClassVar[Literal["C", "F"]]
+
+    @abstractmethod
+    def n_slots(self, n_missing: float, n_columns: int) -> float:
+        """How many columns a block lists for a row with this many holes."""
+
+    @abstractmethod
+    def _costs(self, n_missing: Array, n_columns: int) -> tuple[Any, Any]:
+        """Multiply-adds that a row saves by sharing its pattern, and that the pattern costs."""
+
+    @abstractmethod
+    def _unshared(self, rows: Array, counts: Array, n_columns: int) -> Iterator[Group]:
+        """Group the rows that share no pattern, given in order of their `counts` of holes."""
 
     def split(self, X: Array, weights: Array | None = None) -> Iterator[Block]:
         n_rows, n_columns = X.shape
@@ -59,8 +77,7 @@ class Layout:
                 slots = Slots.of(holes, counts, hold_missing)
             elif hold_missing is not None:
                 slots = Slots.of(observed, n_columns - counts, hold_missing)
-            if self.rank is None:
-                values, observed = np.asfortranarray(values), np.asfortranarray(observed)
+            values, observed = (np.asarray(a, order=self._memory_order) for a in (values, observed))
             yield Block(index, values.T, observed.T, weights[index], slots)
 
     def _most_rows(self, n_columns: int, order: int = 0) -> int:
@@ -73,8 +90,7 @@ class Layout:
         n_pieces = -(-len(index) // self._most_rows(n_columns, order))
         return np.array_split(index, n_pieces) if n_pieces > 1 else [index][:n_pieces]
 
-    def _groups(self, missing: Array, keys: Array) -> Iterator[tuple[Array, bool, bool | None]]:
-        """Row numbers; whether they share a pattern; and which columns their slots hold."""
+    def _groups(self, missing: Array, keys: Array) -> Iterator[Group]:
         n_columns = missing.shape[1]
         order = np.argsort(keys)
         keys = keys[order]
@@ -85,33 +101,39 @@ class Layout:
             if (missing[index] == missing[index[0]]).all():
                 alone[start:stop] = False
                 yield from ((piece, True, None) for piece in self._pieces(index, n_columns))
-        order, counts = order[alone], counts[alone]
-        if self.rank is not None:
-            yield from ((piece, False, None) for piece in self._pieces(order, n_columns, self.rank))
-            return
-        few = counts <= n_columns // 2
-        for hold_missing, index, sizes in (
-            (True, order[few], counts[few]),
-            (False, order[~few][::-1], n_columns - counts[~few][::-1]),
-        ):
-            for start, stop in self._similar_sizes(sizes):
-                pieces = self._pieces(index[start:stop], n_columns, int(sizes[stop - 1]))
-                yield from ((piece, False, hold_missing) for piece in pieces)
+        yield from self._unshared(order[alone], counts[alone], n_columns)
 
     def _repeated_patterns(self, keys: Array, counts: Array, n_columns: int) -> Array:
         """Start and stop of the runs of one pattern that repay a block of their own."""
         edges = np.concatenate([[0], np.flatnonzero(keys[1:] != keys[:-1]) + 1, [len(keys)]])
-        n_missing = counts[edges[:-1]]
-        if self.rank is None:
-            row_cost = _factoring_cost(np.minimum(n_missing, n_columns - n_missing)) + n_columns
-            # A shared pattern factors its observed part, once a component.
-            block_cost = (n_columns - n_missing) ** 3 * (n_missing > 0) + 100 * n_columns
-        else:
-            row_cost = _factoring_cost(self.rank) + n_columns * (self.rank + 4)
-            block_cost = 30 * n_columns * self.rank**2
+        row_cost, block_cost = self._costs(counts[edges[:-1]], n_columns)
         saving = self.n_components * (np.diff(edges) * row_cost - block_cost)
         runs = np.flatnonzero(saving > 2 * _BLOCK_OVERHEAD * self.coarseness**2)
         return np.column_stack([edges[runs], edges[runs + 1]])
+
+
+class DenseLayout(Layout):
+    """A row factors its missing part or its observed part, whichever is smaller."""
+
+    _memory_order = "F"
+
+    def n_slots(self, n_missing: float, n_columns: int) -> float:
+        return min(n_missing, n_columns - n_missing)
+
+    def _costs(self, n_missing: Array, n_columns: int) -> tuple[Array, Array]:
+        row_cost = _factoring_cost(np.minimum(n_missing, n_columns - n_missing)) + n_columns
+        # A shared pattern factors its observed part, once a component.
+        return row_cost, (n_columns - n_missing) ** 3 * (n_missing > 0) + 100 * n_columns
+
+    def _unshared(self, rows: Array, counts: Array, n_columns: int) -> Iterator[Group]:
+        few = counts <= n_columns // 2
+        for hold_missing, index, sizes in (
+            (True, rows[few], counts[few]),
+            (False, rows[~few][::-1], n_columns - counts[~few][::-1]),
+        ):
+            for start, stop in self._similar_sizes(sizes):
+                pieces = self._pieces(index[start:stop], n_columns, int(sizes[stop - 1]))
+                yield from ((piece, False, hold_missing) for piece in pieces)
 
     def _similar_sizes(self, sizes: Array) -> Iterator[tuple[int, int]]:
         """Cut ascending sizes into ranges, padding rows wherever a new block would cost more."""
@@ -129,6 +151,24 @@ class Layout:
             start -= tally[size]
         if stop:
             yield 0, stop
+
+
+@dataclass(frozen=True, kw_only=True)
+class LowRankLayout(Layout):
+    """A row factors a matrix the size of the `rank`, whatever it misses."""
+
+    rank: int
+    _memory_order = "C"
+
+    def n_slots(self, n_missing: float, n_columns: int) -> float:
+        return 0
+
+    def _costs(self, n_missing: Array, n_columns: int) -> tuple[int, int]:
+        row_cost = _factoring_cost(self.rank) + n_columns * (self.rank + 4)
+        return row_cost, 30 * n_columns * self.rank**2
+
+    def _unshared(self, rows: Array, counts: Array, n_columns: int) -> Iterator[Group]:
+        return ((piece, False, None) for piece in self._pieces(rows, n_columns, self.rank))
 
 
 def _factoring_cost(order: Any) -> Any:

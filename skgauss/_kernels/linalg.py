@@ -65,8 +65,6 @@ def log_determinants(factors: Array) -> Array:
 
 def invert_lower(factors: Array) -> Array:
     order = factors.shape[-1]
-    if order <= _LARGEST_DIRECT_INVERSE and factors.size >= _SHORTEST_BATCH * 2 * order**2 > 0:
-        return _invert_lower_vectorised(factors.reshape(-1, order, order)).reshape(factors.shape)
     if order <= _LARGEST_DIRECT_INVERSE:
         # An upper triangle is never pivoted, so the result does not depend on the units.
         return np.ascontiguousarray(np.linalg.inv(factors.mT).mT)
@@ -76,16 +74,6 @@ def invert_lower(factors: Array) -> Array:
     bottom = inverse[..., half:, half:] = invert_lower(factors[..., half:, half:])
     inverse[..., half:, :half] = -bottom @ (factors[..., half:, :half] @ top)
     return inverse
-
-
-def _invert_lower_vectorised(factors: Array) -> Array:
-    reciprocals = 1 / diagonals(factors).T
-    slopes = np.multiply(factors.transpose(1, 2, 0), -reciprocals[:, None], order="C")
-    inverse = np.zeros_like(slopes)
-    np.einsum("iin->in", inverse)[...] = reciprocals
-    for j in range(1, len(inverse)):
-        np.einsum("kin,kn->in", inverse[:j, :j], slopes[j, :j], out=inverse[j, :j])
-    return np.ascontiguousarray(inverse.transpose(2, 0, 1))
 
 
 def normalise(log_weights: Array, totals: Array | float = 1.0) -> tuple[Array, Array]:

@@ -5,10 +5,10 @@ from functools import cached_property
 import numpy as np
 
 from .._support.types import Array
-from .blocks import Block, centred
+from .blocks import Block
 from .covariance import Conditioned, Covariance
 from .dense import require_dense_room
-from .layout import Layout
+from .layout import LowRankLayout
 from .linalg import LOG_2PI, factorise, symmetrised, triangle, whiten
 
 # Below this ratio of a variance to its noise, the inversion lemma loses under four digits.
@@ -18,14 +18,16 @@ _GREATEST_SIGNAL_TO_NOISE = 1e3
 class LowRank(Covariance):
     """One covariance, from (p, k) loadings W and (p,) noise variances Ψ."""
 
+    stored_as = ("loadings", "noise")
+
     def __init__(self, loadings: Array, noise_variances: Array) -> None:
         self.loadings = loadings
         self.noise_variances = noise_variances
         self.weighted_loadings = loadings / noise_variances[:, None]
 
     @cached_property
-    def layout(self) -> Layout:
-        return Layout(rank=self.loadings.shape[1])
+    def layout(self) -> LowRankLayout:
+        return LowRankLayout(rank=self.loadings.shape[1])
 
     @property
     def variances(self) -> Array:
@@ -102,6 +104,29 @@ class LowRank(Covariance):
         loadings = matrix @ self.loadings
         return symmetrised(loadings @ loadings.T + (matrix * self.noise_variances) @ matrix.T)[None]
 
+    def relative_trace(self, other: Covariance) -> float:
+        explained = np.trace(other.projected(self.precision_factor.T)[0])
+        return float(other.variances[0] @ (1 / self.noise_variances) - explained)
+
+    def structured_product(
+        self, means: Array, other: Covariance, other_means: Array
+    ) -> tuple[Array, "LowRank", float] | None:
+        """Given both sets of factors it is diagonal, and the means' gap is evidence about them."""
+        if not isinstance(other, LowRank):
+            return None
+        noise = self.noise_variances + other.noise_variances
+        difference = LowRank(np.hstack([self.loadings, -other.loadings]), noise)
+        factors = difference.condition(means, Block.complete(other_means))
+        pull, stay = self.noise_variances / noise, other.noise_variances / noise
+        loadings = np.hstack([stay[:, None] * self.loadings, pull[:, None] * other.loadings])
+        mean = means[0] + pull * (other_means[0] - means[0]) + loadings @ factors.scores[:, 0]
+        loadings = loadings @ difference.factor_whitener()[0].T
+        if loadings.shape[1] > len(mean):
+            # The ranks add, but p factors can carry any W Wᵀ: with Wᵀ = Q R, it is Rᵀ R.
+            loadings = np.linalg.qr(loadings.T).R.T
+        covariance = LowRank(loadings, pull * other.noise_variances)
+        return mean, covariance, float(factors.log_densities[0, 0])
+
     def uncorrelated(self) -> Array:
         return np.count_nonzero(self.loadings, axis=1) == 0
 
@@ -121,7 +146,7 @@ class FactorPosterior:
 
     def __init__(self, covariance: LowRank, mean: Array, block: Block) -> None:
         self._covariance = covariance
-        self.residuals = centred(block.values.T, mean).T  # (p, n), 0 at missing cells
+        self.residuals = block.values - mean[:, None]  # (p, n), 0 at missing cells
         self.observed = block.observed.astype(np.float64)
         if not block.is_complete:
             self.residuals *= self.observed

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import minimize
 
-from .._algebra.checks import kept_definite
-from .._algebra.products import Overlaps
 from .._kernels.components import Components
+from .._kernels.definite import kept_definite
 from .._kernels.dense import Dense
 from .._kernels.linalg import diagonals, log_sum, symmetrised
+from .._kernels.products import Overlaps
 from .._support.types import Array
 from .._tables.threads import one_blas_thread
 from .greedy import merge_exactly

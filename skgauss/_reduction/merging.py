@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._algebra.checks import kept_definite, widening
-from .._algebra.products import Overlaps
 from .._kernels.components import Components, merge_groups
 from .._kernels.covariance import Covariance
+from .._kernels.definite import kept_definite, widening
 from .._kernels.dense import Dense
 from .._kernels.layout import BLOCK_NUMBERS
 from .._kernels.linalg import factorise
+from .._kernels.products import Overlaps
 from .._support.types import Array
 
 Index = Array | slice

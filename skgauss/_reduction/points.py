@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import ndtri
 from scipy.stats import qmc
 
-from .._algebra.checks import kept_definite
 from .._kernels.components import Components, choose
+from .._kernels.definite import kept_definite
 from .._kernels.dense import Dense
 from .._support.types import Array
 

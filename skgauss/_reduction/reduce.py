@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from .._algebra.density import Density
+from .._algebra.density import Density, components_of, density_of
 from .._algebra.divergence import Divergence
 from .._algebra.mixture import Mixture
 from .._kernels.components import Components
@@ -82,7 +82,7 @@ def reduce_mixture(
         )
     check_reduction(n_components, method, max_kl, n_moves)
     seed = int(fitting_generator(random_state).integers(2**63))
-    original = m._components
+    original = components_of(m)
 
     @cache
     def reduced_to(count: int) -> Components[Covariance]:
@@ -99,7 +99,7 @@ def reduce_mixture(
 
         n_components = _fewest(is_enough, len(original)) if max_kl else len(original)
     reduced = reduced_to(n_components)
-    return m if reduced is original else Mixture._of(reduced, m.names, m.log_mass)
+    return m if reduced is original else density_of(Mixture, reduced, m.names, m.log_mass)
 
 
 def check_reduction(
@@ -149,8 +149,8 @@ def _reduce(
     part = original.take_columns(columns)
     centre, variances = part.mean, part.covariance.variances
     scales = np.sqrt(part.weights @ (variances + (part.means - centre) ** 2))
-    covariance = Dense(part.covariance.scaled(1 / scales).matrices)
-    standard = Components(part.log_weights, (part.means - centre) / scales, covariance)
+    scaled = part.standardised(centre, scales)
+    standard = Components(scaled.log_weights, scaled.means, Dense(scaled.covariance.matrices))
 
     reduced: Components[Covariance]
     if method in ("runnalls", "similarity"):

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from .._algebra.checks import kept_definite
 from .._em.loop import Control
 from .._em.maximisation import fit_dense
 from .._em.priors import TargetPrior
 from .._kernels.components import Components, dense_components
+from .._kernels.definite import kept_definite
 from .._kernels.dense import Dense
 from .._kernels.linalg import outer
+from .._support.leads import is_clear_lead
 from .._support.types import Array
 from .._tables.rows import Rows
 from .greedy import merge_exactly, merge_in_rounds
@@ -71,23 +72,16 @@ def _refine(
     widths = np.sqrt(merged.weights @ merged.covariance.variances)
     rows = Rows.in_memory(points / widths, weights)
     control = Control(_TOL, _MOST_STEPS).limited(max(int(_MOST_DENSITIES / n_points / n_groups), 3))
-    best, run = fit_dense(rows, _scaled(merged, 1 / widths), _NO_PRIOR, control)
+    best, run = fit_dense(rows, merged.in_units(0, 1 / widths), _NO_PRIOR, control)
     for _ in range(n_moves):
         moved, moved_run = fit_dense(rows, _split_and_merge(best, rng), _NO_PRIOR, control)
         if moved_run.objectives[-1] > run.objectives[-1]:
             best, run = moved, moved_run
-    best = _with_moments_of(merged, _scaled(best, widths))
+    best = _with_moments_of(merged, best.in_units(0, widths))
 
     points, weights = matched_points(original, groups, merged, n_points // 2, rng)
     gains = best.log_density(points) - merged.log_density(points)
-    gain = float(weights @ gains)
-    standard_error = np.sqrt(weights**2 @ (gains - gain) ** 2)
-    return (best, True) if gain > standard_error else (merged, False)
-
-
-def _scaled(components: Components[Dense], scales: Array) -> Components[Dense]:
-    covariance = components.covariance.scaled(scales)
-    return Components(components.log_weights, components.means * scales, covariance)
+    return (best, True) if is_clear_lead(gains, weights) else (merged, False)
 
 
 def _split_and_merge(current: Components[Dense], rng: np.random.Generator) -> Components[Dense]:

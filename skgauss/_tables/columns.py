@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._kernels.blocks import centred, zero_filled
+from .._kernels.blocks import zero_filled
 from .._kernels.components import Components
 from .._kernels.covariance import Covariance
 from .._support.names import describe_columns
@@ -145,15 +145,14 @@ class Columns:
     def standardise(self, X: Array) -> Array:
         """A copy of the varying columns, with mean 0 and variance 1."""
         varying = self.varying
-        standard = centred(X if len(varying) == X.shape[1] else X[:, varying], self.means[varying])
+        standard = (X if len(varying) == X.shape[1] else X[:, varying]) - self.means[varying]
         standard *= 1 / self.scales[varying]
         return standard
 
     def standardised(self, model: Components[Covariance]) -> Components[Covariance]:
         """A model of the table, on the varying columns and in standard units."""
-        part, scales = model.take_columns(self.varying), self.scales[self.varying]
-        means = (part.means - self.means[self.varying]) / scales
-        return Components(part.log_weights, means, part.covariance.scaled(1 / scales))
+        part = model.take_columns(self.varying)
+        return part.standardised(self.means[self.varying], self.scales[self.varying])
 
     def log_likelihood_offset(self) -> float:
         """What the units and the constant columns add to a model's total log-likelihood."""

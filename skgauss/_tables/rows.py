@@ -103,7 +103,7 @@ class Rows:
         if self.table.is_lazy:
             return False
         n_missing = self.n_columns * self.missing_share
-        order = 0 if layout.rank else min(n_missing, self.n_columns - n_missing)
+        order = layout.n_slots(n_missing, self.n_columns)
         numbers = self.n_rows * ((1 if self.is_complete else 4) * self.n_columns + order**2)
         return numbers <= _MOST_KEPT_NUMBERS
 

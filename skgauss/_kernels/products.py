@@ -4,15 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._kernels.blocks import Block
-from .._kernels.components import Components, single
-from .._kernels.covariance import Covariance
-from .._kernels.dense import Dense
-from .._kernels.layout import BLOCK_NUMBERS
-from .._kernels.linalg import LOG_2PI, factorise, log_sum, symmetrised, whiten
-from .._kernels.low_rank import LowRank, LowRankConditioned
 from .._support.limits import require_room
 from .._support.types import Array
+from .components import Components, single
+from .covariance import Covariance
+from .dense import Dense
+from .layout import BLOCK_NUMBERS
+from .linalg import LOG_2PI, factorise, log_sum, symmetrised, whiten
 
 # Multiply-adds in an overlap past which the wait would be more than a few minutes.
 _MOST_OVERLAP_WORK = 2e11
@@ -22,8 +20,8 @@ def multiply(
     p: Components[Covariance], q: Components[Covariance]
 ) -> tuple[Components[Covariance], float]:
     """The normalised product, with q's index running fastest, and the log of its integral."""
-    if isinstance(p.covariance, LowRank) and isinstance(q.covariance, LowRank):
-        return _multiply_low_rank(p.means[0], p.covariance, q.means[0], q.covariance)
+    if structured := p.covariance.structured_product(p.means, q.covariance, q.means):
+        return single(*structured[:2]), structured[2]
     n_columns = p.n_columns
     require_room(
         len(p) * len(q) * (n_columns**2 + n_columns + 1),
@@ -48,25 +46,6 @@ def multiply(
         log_weights.ravel() - log_integral, means.reshape(-1, n_columns), covariance
     )
     return product, log_integral
-
-
-def _multiply_low_rank(
-    a: Array, A: LowRank, b: Array, B: LowRank
-) -> tuple[Components[LowRank], float]:
-    """Given both sets of factors the product is diagonal, and b − a is evidence about them."""
-    noise = A.noise_variances + B.noise_variances
-    difference = LowRank(np.hstack([A.loadings, -B.loadings]), noise)
-    factors = LowRankConditioned(difference, a, Block.complete(b[None]))
-    pull = A.noise_variances / noise
-    stay = B.noise_variances / noise
-    loadings = np.hstack([stay[:, None] * A.loadings, pull[:, None] * B.loadings])
-    mean = a + pull * (b - a) + loadings @ factors.scores[:, 0]
-    loadings = loadings @ difference.factor_whitener()[0].T
-    if loadings.shape[1] > len(mean):
-        # The ranks add, but p factors can carry any W Wᵀ: with Wᵀ = Q R, it is Rᵀ R.
-        loadings = np.linalg.qr(loadings.T).R.T
-    covariance = LowRank(loadings, pull * B.noise_variances)
-    return single(mean, covariance), float(factors.log_densities[0, 0])
 
 
 def log_overlap(p: Components[Covariance], q: Components[Covariance]) -> float:
