@@ -12,7 +12,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._algebra.density import aligned_components, density_of
 from ._algebra.mixture import Mixture
-from ._estimators.base import Training
 from ._estimators.conditioner import GaussianConditioner
 from ._estimators.factor_analysis import FactorAnalysisEM
 from ._factors import number
@@ -20,9 +19,8 @@ from ._factors.problem import Problem
 from ._support.names import Column, kept_positions
 from ._support.parameters import check_count, fitting_generator
 from ._support.types import Array, Names, Seed, TableLike
-from ._tables.reading import read_cells
-from ._tables.table import Table
-from ._tables.weights import read_weights
+from ._tables.reading import read_numbers
+from ._tables.rows import Rows
 
 __all__ = ["imputations", "loadings", "reduction", "scree"]
 
@@ -97,8 +95,7 @@ def scree(
     matplotlib.axes.Axes
     """
     check_count("n_eigenvalues", n_eigenvalues)
-    cells, names = read_cells(X)
-    rows = Training.of(Table(cells, read_weights(sample_weight, cells), names)).rows()
+    rows = Rows.of(read_numbers(X, sample_weight))
     values, chance = number.scree(
         Problem.of_rows(rows), n_eigenvalues, fitting_generator(random_state)
     )
@@ -140,7 +137,7 @@ def imputations(
     -------
     matplotlib.axes.Axes
     """
-    values = conditioner._table(X).read()
+    values = read_numbers(X).read()
     names, n_columns = conditioner.distribution_.names, values.shape[1]
     (shown,) = kept_positions(column, names, n_columns)
     filled = np.asarray(conditioner.transform(X))

@@ -11,7 +11,6 @@ from skgauss import FactorAnalysisEM, GaussianConditioner
 from skgauss._em.maximisation import DenseStep
 from skgauss._em.priors import ResidualPrior, TargetPrior
 from skgauss._kernels.components import dense_components
-from skgauss._tables.columns import Columns
 from skgauss._tables.rows import Rows
 from skgauss._tables.table import Table
 
@@ -105,9 +104,8 @@ def with_sparse_columns(table):
     X, weights, rng = table
     X = np.where(rng.random(X.shape) < rng.choice([1, 1, 0.5, 0.2], X.shape[1]), X, np.nan)
     source = Table(X, weights.astype(float))
-    columns = Columns.of(source)
-    assume(len(columns.varying))
-    return Rows.standardised(source, columns)
+    assume(len(source.columns.varying))
+    return Rows.of(source)
 
 
 @given(tables(rows=(30, 150), rates=(0, 0.1, 0.5)), st.sampled_from([1, 3]), st.booleans())

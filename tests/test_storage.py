@@ -113,7 +113,7 @@ def test_a_state_without_recorded_labels_still_opens():
         X = pd.DataFrame(hide(curved()), columns=labels)
         model, old = skgauss.GaussianConditioner(1).fit(X), skgauss.GaussianConditioner()
         state = model.__getstate__()
-        for key in ("_column_labels", "feature_names_in_"):
+        for key in ("_schema", "feature_names_in_"):
             state.pop(key, None)
         old.__setstate__(state)
         assert_array_equal(old.transform(X), model.transform(X))

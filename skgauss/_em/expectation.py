@@ -63,7 +63,7 @@ def _block_sums(
     )
     sums: list[Sums] = [(shares.sum(axis=1), *conditioned.moments(shares))]
     for columns in tiers:
-        is_inside = block.observed[columns].any(axis=0)
+        is_inside: Array = np.count_nonzero(block.observed[columns], axis=0) > 0
         if is_inside.all() or not is_inside.any():
             sums.append(tuple(part * is_inside[0] for part in sums[0]))
         else:

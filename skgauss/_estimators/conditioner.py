@@ -14,6 +14,7 @@ from .._imputation.choice import fit_automatic, fit_sized
 from .._imputation.draws import Sampler
 from .._imputation.marginals import interval, per_cell
 from .._kernels.components import Posterior
+from .._support.numbers import is_null_marker
 from .._support.parameters import (
     check_count,
     check_flag,
@@ -25,8 +26,10 @@ from .._support.parameters import (
 from .._support.storage import public
 from .._support.types import Array, Seed, TableLike
 from .._tables.bounds import narrowed, user_bounds
-from .._tables.reading import recorded_labels
-from .base import GaussianEstimator, Training, is_fixed
+from .._tables.rows import Rows
+from .._tables.table import Table
+from .base import is_fixed
+from .likelihood import DensityTransformer
 from .progress import Progress
 from .source import fit_source
 
@@ -35,7 +38,7 @@ _EXACT_TOL = 1e-8
 
 
 @public
-class GaussianConditioner(OneToOneFeatureMixin, GaussianEstimator):
+class GaussianConditioner(OneToOneFeatureMixin, DensityTransformer):
     """Fill missing cells with their conditional means under a Gaussian or a mixture.
 
     Fills, intervals, draws and scores all follow from the one fitted `distribution_`. Observed
@@ -134,7 +137,7 @@ class GaussianConditioner(OneToOneFeatureMixin, GaussianEstimator):
 
     def _marker(self) -> float:
         marker = self.missing_values
-        if marker is None or type(marker).__name__ == "NAType":
+        if is_null_marker(marker):
             return np.nan
         if not isinstance(marker, Real):
             raise ValueError(
@@ -142,12 +145,10 @@ class GaussianConditioner(OneToOneFeatureMixin, GaussianEstimator):
             )
         return float(marker)
 
-    def _fit(self, training: Training, progress: Progress) -> None:
-        columns, names = training.columns, training.table.names
-        lower, upper = user_bounds(
-            self.min_value, self.max_value, columns, names, recorded_labels(self)
-        )
-        fit = self._fit_model(training, progress)
+    def _fit(self, table: Table, progress: Progress) -> None:
+        columns, names = table.columns, table.names
+        lower, upper = user_bounds(self.min_value, self.max_value, columns, self._schema)
+        fit = self._fit_model(table, progress)
         # A distribution given by hand speaks for itself: X may be no more than a row of its shape.
         is_binary = columns.is_binary & (not isinstance(self.estimator, Density))
         lower, upper = narrowed(lower, upper, is_binary, 0, 1)
@@ -159,26 +160,27 @@ class GaussianConditioner(OneToOneFeatureMixin, GaussianEstimator):
         self.indicator_features_ = np.flatnonzero(columns.has_holes & self.add_indicator)
         # A seed and a count of calls, so that successive calls draw independent noise.
         self._draws = [int(generator(self.random_state).integers(2**63)), 0]
+        self._keep_constants(columns.constants())
         self.n_components_ = len(fit.components)
         self.n_iter_, self.converged_ = fit.n_iter, fit.converged
         self.distribution_ = as_distribution(fit.components, names)
 
-    def _fit_model(self, training: Training, progress: Progress) -> Fit:
+    def _fit_model(self, table: Table, progress: Progress) -> Fit:
         rng = fitting_generator(self.random_state)
         shrinkage = None if isinstance(self.shrinkage, str) else self.shrinkage
         is_plain = self.n_components == 1 and shrinkage == 0
         control = self._control(progress, _EXACT_TOL if is_plain else MIXTURE_TOL)
         if self.estimator is not None:
-            return fit_source(self.estimator, training, progress, control, rng)
+            return fit_source(self.estimator, table, progress, control, rng)
         if isinstance(self.n_components, str):
-            fit = fit_automatic(training.rows(), shrinkage, control, rng)
+            fit = fit_automatic(Rows.of(table), shrinkage, control, rng)
         else:
-            fit = fit_sized(training.rows(), self.n_components, shrinkage, control, rng)
-        return fit.restored(training.columns)
+            fit = fit_sized(Rows.of(table), self.n_components, shrinkage, control, rng)
+        return fit.restored(table.columns)
 
     def transform(self, X: TableLike) -> Any:
         """X with its missing cells filled, and then any indicator columns."""
-        table, model = self._table(X), self._model
+        table, model = self._read(X), self._model
         lower, upper, flagged = self.min_value_, self.max_value_, self.indicator_features_
         is_binary = (
             np.isin(np.arange(len(lower)), self.binary_features_) if self.sample_posterior else None
@@ -211,7 +213,7 @@ class GaussianConditioner(OneToOneFeatureMixin, GaussianEstimator):
 
         It is that of `distribution_`, before any bounds.
         """
-        table, model = self._table(X), self._model
+        table, model = self._read(X), self._model
         return table.map(
             lambda rows, _: np.sqrt(per_cell(model, rows, Posterior.variance)), (model.n_columns,)
         )
@@ -231,7 +233,7 @@ class GaussianConditioner(OneToOneFeatureMixin, GaussianEstimator):
             Clipped to the bounds. At an observed cell both are its value.
         """
         check_probability("coverage", coverage)
-        table, model = self._table(X), self._model
+        table, model = self._read(X), self._model
         lower, upper = self.min_value_, self.max_value_
 
         def ends(rows: Array, _: int) -> Array:

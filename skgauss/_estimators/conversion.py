@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from .._algebra.density import Density
+from .._algebra.density import Density, components_of, density_of
 from .._algebra.gaussian import Gaussian
 from .._algebra.mixture import Mixture
 from .._kernels.dense import Dense, require_dense_room
@@ -55,7 +55,9 @@ def from_sklearn(fitted: Any) -> Gaussian | Mixture:
     check_is_fitted(fitted)
     density = reader(fitted)
     names = getattr(fitted, "feature_names_in_", None)
-    return density._of(density._components, None if names is None else tuple(names))
+    return density_of(
+        type(density), components_of(density), None if names is None else tuple(names)
+    )
 
 
 def reader_for(model: Any) -> Any:
@@ -145,7 +147,7 @@ def to_sklearn(m: Gaussian | Mixture) -> "GaussianMixture":
 
     if not isinstance(m, Density):
         raise TypeError(f"Expected a Gaussian or a Mixture; got {type(m).__name__}.")
-    parts = m._components
+    parts = components_of(m)
     covariance = Dense(parts.covariance.matrices.copy())
     model = GaussianMixture(len(parts), covariance_type="full")
     # scikit-learn takes the log of the weights, and warns at 0.

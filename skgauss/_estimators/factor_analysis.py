@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.exceptions import ConvergenceWarning
 
+from .._algebra.density import density_of
 from .._algebra.gaussian import Gaussian
 from .._em.loop import Control
 from .._factors import number
@@ -35,10 +36,12 @@ from .._support.storage import public
 from .._support.types import Array, Names, Seed, TableLike
 from .._support.warn import warn
 from .._tables.columns import Columns
-from .._tables.reading import check_columns, read_cells
+from .._tables.reading import read_numbers
+from .._tables.rows import Rows
+from .._tables.schema import Schema
 from .._tables.table import Table
-from .base import InformationCriteria, Training
-from .progress import Progress
+from .likelihood import InformationCriteria
+from .progress import Progress, with_callbacks
 
 # Gains add up over columns, so the automatic tolerance is this much for each.
 _TOL_PER_COLUMN = 1e-8
@@ -139,16 +142,17 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
         check_option("scores", self.scores, ["regression", "bartlett"])
         check_count("n_init", self.n_init, ["auto"])
 
-    def _fit(self, training: Training, progress: Progress) -> None:
-        if looks_like_covariance(training.table):
+    def _fit(self, table: Table, progress: Progress) -> None:
+        if looks_like_covariance(table):
             warn(
                 "X is square and symmetric, like a covariance or correlation matrix, but fit takes "
                 "its rows as observations. To fit the matrix, use fit_covariance(X, n_samples)."
             )
         self._n_unscaled_samples = None
-        problem = Problem.of_rows(training.rows())
-        self._fit_problem(problem, training.columns, training.table.names, progress)
+        problem = Problem.of_rows(Rows.of(table))
+        self._fit_problem(problem, table.columns, table.names, progress)
 
+    @with_callbacks
     def fit_covariance(
         self,
         covariance: ArrayLike,
@@ -177,33 +181,24 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
         -------
         self
         """
-
-        def work(progress: Progress) -> None:
-            correlation, columns, names = self._read_covariance(covariance, n_samples, reset=True)
+        with self._fitting(covariance, None) as progress:
+            table = read_numbers(covariance)
+            self._adopt(cast(Schema, table.schema))
+            correlation, columns = read_covariance(table.cells, n_samples)
             is_scale_known = mean is not None and (std is not None or not is_standardised(columns))
             self._n_unscaled_samples = None if is_scale_known else int(n_samples)
             columns = in_units(
                 columns,
-                read_per_column("mean", mean, self.n_features_in_, names),
-                read_per_column("std", std, self.n_features_in_, names),
+                read_per_column("mean", mean, self.n_features_in_, table.names),
+                read_per_column("std", std, self.n_features_in_, table.names),
             )
-            self._fit_problem(
-                Problem.of_correlation(correlation, n_samples), columns, names, progress
-            )
+            problem = Problem.of_correlation(correlation, n_samples)
+            self._fit_problem(problem, columns, table.names, progress)
+        return self
 
-        return self._all_or_nothing(work, covariance, None)
-
-    def _read_covariance(
-        self, covariance: Any, n_samples: Any, reset: bool
-    ) -> tuple[Array, Columns, Names]:
-        check_count("n_samples", n_samples, least=2)
-        cells, names = read_cells(covariance)
-        check_columns(self, covariance, cells, names, reset)
-        return *read_covariance(cells, n_samples), names
-
-    def _table(self, X: TableLike, sample_weight: Any = None, reset: bool = False) -> Table:
-        table = super()._table(X, sample_weight, reset)
-        if reset or self._n_unscaled_samples is None:
+    def _read(self, X: TableLike, sample_weight: Any = None) -> Table:
+        table = super()._read(X, sample_weight)
+        if self._n_unscaled_samples is None:
             return table
         std = np.where(self.communalities_ > 0, self._deviations(), np.inf)
         return ScaleCheckedTable(
@@ -244,6 +239,7 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
                 f"{describe_columns(heywood, names)}, so the uniqueness is at its floor. There "
                 "may be too many factors, or columns that determine each other.",
             )
+        self._keep_constants(columns.constants())
         offset = columns.log_likelihood_offset()
         self.loglike_ = [problem.n_samples * float(value) + offset for value in fit.objectives]
         self.n_iter_, self.converged_ = len(fit.objectives), fit.converged
@@ -283,7 +279,7 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
         self.components_ = (self.loadings_ * deviations[:, None]).T
         self.noise_variance_ = self.uniquenesses_ * deviations**2
         covariance = LowRank(self.components_.T @ self._axes(), self.noise_variance_.copy())
-        self.distribution_ = Gaussian._of(single(self.mean_.copy(), covariance), names)
+        self.distribution_ = density_of(Gaussian, single(self.mean_.copy(), covariance), names)
 
     def _axes(self) -> Array:
         """The rotated factors are this matrix times the uncorrelated ones of `distribution_`."""
@@ -299,7 +295,7 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
     def _per_factor(
         self, X: TableLike, statistic: Callable[[FactorPosterior, Array], Array]
     ) -> Any:
-        table, model, axes = self._table(X), self._model, self._axes()
+        table, model, axes = self._read(X), self._model, self._axes()
         covariance = cast(LowRank, model.covariance)
 
         def of_block(block: Block) -> Array:
@@ -326,16 +322,14 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
     def inverse_transform(self, X: TableLike) -> Any:
         """The rows that factor scores predict: ``X @ components_ + mean_``."""
         self._require_fitted()
-        cells, names = read_cells(X)
-        if cells.shape[1] != self.n_components_:
+        scores = read_numbers(X)
+        if scores.cells.shape[1] != self.n_components_:
             raise ValueError(
-                f"Expected {self.n_components_} columns of scores; got {cells.shape[1]}."
+                f"Expected {self.n_components_} columns of scores; got {scores.cells.shape[1]}."
             )
         components, mean = self.components_, self.mean_
         # A missing score is taken at its prior mean.
-        return Table(cells, names=names).map(
-            lambda rows, _: zero_filled(rows) @ components + mean, mean.shape
-        )
+        return scores.map(lambda rows, _: zero_filled(rows) @ components + mean, mean.shape)
 
     def get_covariance(self) -> Array:
         """The covariance that the model implies, of shape (n_features, n_features)."""
@@ -378,18 +372,18 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
         if (X is None) == (covariance is None):
             raise ValueError("Give either X, or covariance and n_samples.")
         if X is None:
-            correlation, columns, _ = self._read_covariance(covariance, n_samples, reset=False)
+            correlation, columns = read_covariance(super()._read(covariance).cells, n_samples)
             # A matrix has no means to test, and one of correlations has no units either.
             std = self._deviations() if is_standardised(columns) else None
             columns = in_units(columns, self.mean_, std)
             saturated = Saturated.of_correlation(correlation, columns.weight)
             log_likelihood = saturated.log_likelihood_of(columns.standardised(model))
         else:
-            training = Training.of(self._table(X, sample_weight))
-            columns, rows = training.columns, training.rows()
+            table = self._read(X, sample_weight)
+            columns, rows = table.columns, Rows.of(table)
             saturated = Saturated.of_rows(rows)
             log_likelihood = rows.log_likelihood(columns.standardised(model))
-            _warn_of_unseen(columns.varying[saturated.unseen_pairs], training.table.names)
+            _warn_of_unseen(columns.varying[saturated.unseen_pairs], table.names)
         criteria = self._criteria(log_likelihood + columns.log_likelihood_offset(), columns.weight)
         if X is None:
             n_means = len(model.linked_columns)

@@ -18,8 +18,8 @@ from .._support.warn import warn
 from .._tables.columns import Columns
 from .._tables.table import Table
 from .._tables.threads import one_blas_thread
-from .._tables.weights import are_counts, counting_scale, used_weights
-from .base import Training, innermost, is_fixed
+from .._tables.weights import are_counts, used_weights
+from .base import innermost, is_fixed
 from .conditioner import GaussianConditioner
 from .source import takes_weights
 
@@ -77,14 +77,13 @@ def multiple_impute(
     check_count("n_imputations", n_imputations)
     reader = clone(conditioner)
     reader._check_parameters()
-    table = reader._table(X, reader._routed_weights(sample_weight), reset=True)
+    table = reader._read_first(X, sample_weight)
     weights = used_weights(table)
     # How many independent rows each row stands for. A sampling weight belongs to just one.
     copies = weights if are_counts(weights) else np.sign(weights)
     if is_fixed(innermost(conditioner)):
         resample = partial(_unchanged, table.weights)
     else:
-        weights = weights * counting_scale(table)
         _check_evidence(table, copies)
         resample = (
             partial(_bayesian_bootstrap, weights, copies)
@@ -93,7 +92,7 @@ def multiple_impute(
         )
     seeds = generator(random_state).integers(2**63, size=n_imputations)
     tables = Parallel(n_jobs)(
-        delayed(_impute_once)(conditioner, X, resample, seed) for seed in seeds
+        delayed(_impute_once)(conditioner, X, table, resample, seed) for seed in seeds
     )
     return [_like(X, table) for table in tables]
 
@@ -101,9 +100,9 @@ def multiple_impute(
 def _check_evidence(table: Table, copies: Array) -> None:
     """Name what the rows say nothing about, since resampling them cannot show that doubt."""
     # A row that counts for nothing is still filled, so its holes matter.
-    has_holes = Columns.of(replace(table, weights=None)).has_holes
+    has_holes = replace(table, weights=None).columns.has_holes
     table = replace(table, weights=copies)
-    columns, names = Columns.of(table), table.names
+    columns, names = table.columns, table.names
     scarce = np.flatnonzero(has_holes & (columns.counts < 2))
     if len(scarce):
         raise ValueError(
@@ -158,17 +157,17 @@ def _unchanged(weights: Array | None, rng: np.random.Generator) -> Any:
 def _impute_once(
     conditioner: GaussianConditioner,
     X: TableLike,
+    table: Table,
     resample: Callable[[np.random.Generator], Array],
     seed: int,
 ) -> Array:
     rng = np.random.default_rng(seed)
     imputer = clone(conditioner).set_output(transform="default")
     imputer.set_params(sample_posterior=True, add_indicator=False, random_state=rng)
-    table = replace(imputer._table(X, reset=True), weights=resample(rng))
     # joblib's workers run BLAS on fewer threads than the caller, which would change the round-off.
     with one_blas_thread():
-        # `fit` would take these for sampling weights, and its priors would see half the rows.
-        imputer._fit_training(Training.of_counts(table))
+        # A table's weights count rows, whole or not, so the priors see all the rows.
+        imputer.fit(replace(table, weights=resample(rng)))
         return imputer.transform(X)
 
 

@@ -8,6 +8,8 @@ from sklearn.callback import CallbackSupportMixin, with_callbacks
 
 from .._support.types import TableLike
 
+__all__ = ["CallbackSupportMixin", "Progress", "with_callbacks"]
+
 
 class Progress:
     """Reports each iteration of a fit to the callbacks, any of which may stop it."""
@@ -15,6 +17,14 @@ class Progress:
     def __init__(self, estimator: Any, context: Any) -> None:
         self._estimator, self._context = estimator, context
         self.is_stopped = False
+
+    @contextmanager
+    def root(self, X: TableLike, y: Any) -> Iterator[None]:
+        """The whole fit, as the callbacks' root task."""
+        task = {"estimator": self._estimator, "X": X, "y": y}
+        self._context.call_on_fit_task_begin(**task)
+        yield
+        self._context.call_on_fit_task_end(**task, reconstruction_attributes={})
 
     def report(self) -> bool:
         iteration = self._context.subcontext(task_name="iteration")
@@ -30,13 +40,3 @@ class Progress:
             step.call_on_fit_task_begin(estimator=self._estimator)
             yield
             step.call_on_fit_task_end(estimator=self._estimator)
-
-
-class ProgressMixin(CallbackSupportMixin):
-    @with_callbacks
-    def _with_progress(self, fit: Any, X: TableLike, y: Any) -> None:
-        """Call `fit(progress)` as the root task of the callbacks."""
-        context = self._init_callback_context(max_subtasks=None)
-        context.call_on_fit_task_begin(estimator=self, X=X, y=y)
-        fit(Progress(self, context))
-        context.call_on_fit_task_end(estimator=self, X=X, y=y, reconstruction_attributes={})

@@ -6,14 +6,16 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin
 
-from .._algebra.density import Density
+from .._algebra.density import Density, components_of, density_of
 from .._algebra.mixture import Mixture
 from .._em.fitting import MIXTURE_TOL, Fit, fit_mixture
 from .._reduction.reduce import check_reduction, divergence_from, reduce_mixture
 from .._support.parameters import fitting_generator
 from .._support.storage import public
 from .._support.types import Array, Seed, TableLike
-from .base import InformationCriteria, Training
+from .._tables.rows import Rows
+from .._tables.table import Table
+from .likelihood import InformationCriteria
 from .progress import Progress
 from .source import fit_source
 
@@ -107,33 +109,34 @@ class MixtureReducer(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
         super()._check_parameters()
         check_reduction(self.n_components, self.method, self.max_kl, self.n_moves)
 
-    def _fit(self, training: Training, progress: Progress) -> None:
+    def _fit(self, table: Table, progress: Progress) -> None:
         rng = fitting_generator(self.random_state)
-        fit = self._fit_source(training, progress, rng)
-        source = Mixture._of(fit.components, training.table.names)
+        fit = self._fit_source(table, progress, rng)
+        source = density_of(Mixture, fit.components, table.names)
         if isinstance(self.estimator, Density):
-            source = Mixture._of(fit.components, source.names, self.estimator.log_mass)
+            source = density_of(Mixture, fit.components, source.names, self.estimator.log_mass)
         reduced = reduce_mixture(
             source, self.n_components, self.method, rng, max_kl=self.max_kl, n_moves=self.n_moves
         )
         self.kl_divergence_ = (
             0.0
             if reduced is source
-            else divergence_from(fit.components, rng)(reduced._components)[0]
+            else divergence_from(fit.components, rng)(components_of(reduced))[0]
         )
         self.source_, self.n_components_ = source, len(reduced)
         self.n_iter_, self.converged_ = fit.n_iter, fit.converged
+        self._keep_constants(table.columns.constants())
         self.distribution_ = reduced
 
-    def _fit_source(self, training: Training, progress: Progress, rng: np.random.Generator) -> Fit:
+    def _fit_source(self, table: Table, progress: Progress, rng: np.random.Generator) -> Fit:
         control = self._control(progress, MIXTURE_TOL)
         if self.estimator is not None:
-            return fit_source(self.estimator, training, progress, control, rng)
-        rows = training.rows()
+            return fit_source(self.estimator, table, progress, control, rng)
+        rows = Rows.of(table)
         wanted = self.n_components or _COMPONENTS_FOR_TOLERANCE
         size = min(_SOURCE_MULTIPLE * wanted, round(rows.weight) // _ROWS_PER_SOURCE_COMPONENT)
         fit = fit_mixture(rows, max(size, self.n_components or 1), None, control, rng)
-        return fit.restored(training.columns)
+        return fit.restored(table.columns)
 
     @property
     def weights_(self) -> Array:
@@ -161,7 +164,7 @@ class MixtureReducer(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
 
     def predict_proba(self, X: TableLike) -> Any:
         """The probability of each component, given each row's observed cells."""
-        table, model = self._table(X), self._model
+        table, model = self._read(X), self._model
         return table.map(
             lambda rows, _: model.map_posteriors(attrgetter("responsibilities"), rows, len(model)),
             (len(model),),
@@ -169,7 +172,7 @@ class MixtureReducer(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
 
     def predict(self, X: TableLike) -> Any:
         """The most probable component of each row."""
-        table, model = self._table(X), self._model
+        table, model = self._read(X), self._model
 
         def labels(rows: Array, _: int) -> Array:
             return model.map_posteriors(lambda found: found.responsibilities.argmax(axis=0), rows)

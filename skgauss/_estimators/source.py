@@ -6,14 +6,15 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
-from .._algebra.density import Density
+from .._algebra.density import Density, aligned_components
 from .._em.fitting import Fit
 from .._em.loop import Control
 from .._imputation.choice import fit_automatic
 from .._imputation.draws import Sampler
-from .._support.names import alignment
 from .._support.types import Array
-from .base import GaussianEstimator, Training, innermost, is_fixed
+from .._tables.rows import Rows
+from .._tables.table import Table
+from .base import GaussianEstimator, innermost, is_fixed
 from .conversion import from_sklearn, reader_for
 from .progress import Progress
 
@@ -25,7 +26,7 @@ def takes_weights(estimator: Any) -> bool:
 
 def fit_source(
     estimator: Any,
-    training: Training,
+    table: Table,
     progress: Progress,
     control: Control,
     rng: np.random.Generator,
@@ -38,25 +39,23 @@ def fit_source(
             estimator.set_params(random_state=int(rng.integers(2**31)))
         if isinstance(estimator, GaussianEstimator):
             with progress.handed_to(estimator):
-                estimator._fit_training(training)
+                estimator.fit(table)
         else:
-            rows, keywords = _for_scikit_learn(estimator, training, control, rng)
+            rows, keywords = _for_scikit_learn(estimator, table, control, rng)
             estimator.fit(rows, **keywords)
     density = estimator if isinstance(estimator, Density) else from_sklearn(estimator)
-    parts, table = density._components, training.table
-    order = alignment(table.names, table.cells.shape[1], density.names, parts.n_columns)
     return Fit(
-        parts if order is None else parts.take_columns(order),
+        aligned_components(density, table.names, table.cells.shape[1]),
         getattr(estimator, "n_iter_", 0),
         getattr(estimator, "converged_", True),
     )
 
 
 def _for_scikit_learn(
-    estimator: Any, training: Training, control: Control, rng: np.random.Generator
+    estimator: Any, table: Table, control: Control, rng: np.random.Generator
 ) -> tuple[Array, dict[str, Array]]:
     """Complete rows, and their weights in the form that the estimator takes."""
-    table, columns, name = training.table, training.columns, type(estimator).__name__
+    columns, name = table.columns, type(estimator).__name__
     if table.is_lazy:
         raise TypeError(
             f"{name} cannot be fitted on a Dask array. Fit it on a sample and pass it inside "
@@ -68,7 +67,7 @@ def _for_scikit_learn(
     if np.isnan(X).any():
         # Dropping rows would lose data and bias the rest, and conditional means would shrink the
         # spread. One draw from the default model does neither.
-        model = columns.restore(fit_automatic(training.rows(), None, control, rng).components)
+        model = columns.restore(fit_automatic(Rows.of(table), None, control, rng).components)
         unbounded = np.full(X.shape[1], np.inf)
         X = Sampler(model, -unbounded, unbounded, columns.is_binary, rng).complete(X)
     if table.weights is None:

@@ -9,6 +9,7 @@ from .._algebra.checks import smallest_correlation_eigenvalues, symmetric_matric
 from .._kernels.linalg import outer
 from .._support.names import column_labels, describe_columns
 from .._support.numbers import as_numbers
+from .._support.parameters import check_count
 from .._support.types import Array, Names
 from .._tables.columns import Columns
 from .._tables.table import Table
@@ -23,8 +24,9 @@ _FEWEST_FAR_CELLS = 3
 _LEAST_EIGENVALUE = -1e-7
 
 
-def read_covariance(cells: Array, n_samples: int) -> tuple[Array, Columns]:
+def read_covariance(cells: Array, n_samples: Any) -> tuple[Array, Columns]:
     """The correlation matrix of the columns that vary, and a summary of rows that would give it."""
+    check_count("n_samples", n_samples, least=2)
     matrix = symmetric_matrices(cells, (len(cells), len(cells)), "covariance")
     if smallest_correlation_eigenvalues(matrix) < _LEAST_EIGENVALUE:
         raise ValueError(

@@ -11,7 +11,6 @@ from .._factors.fit import fit_factors
 from .._factors.number import for_prediction
 from .._factors.problem import Problem
 from .._support.leads import is_clear_lead
-from .._tables.columns import Columns
 from .._tables.rows import Rows
 from .._tables.sample import Sample
 from .._tables.table import Table
@@ -82,10 +81,10 @@ def _prefers_low_rank(sample: Sample, shrinkage: float | None, control: Control)
     training, held_out = sample.split()
     # Both models are of standardised columns, and the training rows need their own standard.
     table = Table(training.X, training.weights)
-    columns = Columns.of(table)
+    columns = table.columns
     if len(held_out.keys) < _FEWEST_HELD_OUT_ROWS or not len(columns.varying):
         return True
-    rows, X = Rows.standardised(table, columns), columns.standardise(held_out.X)
+    rows, X = Rows.of(table), columns.standardise(held_out.X)
     models = _fit_low_rank(rows, control).components, fit_gaussian(rows, shrinkage, control)[0]
     low_rank, dense = (model.log_density(X) for model in models)
     return is_clear_lead(low_rank - dense, held_out.weights)

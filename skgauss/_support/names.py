@@ -26,6 +26,21 @@ def describe_columns(columns: Iterable[int], names: Sequence[Any] | None) -> str
     return f"column{'s' if len(labels) > 1 else ''} {listed}"
 
 
+def is_arrow(X: TableLike, kind: str) -> bool:
+    """Known by the class's name, as pyarrow need not be installed."""
+    arrow = nw.dependencies.get_pyarrow()
+    return arrow is not None and isinstance(X, getattr(arrow, kind))
+
+
+def is_record_batch(X: TableLike) -> bool:
+    return is_arrow(X, "RecordBatch")
+
+
+def is_frame(X: TableLike) -> bool:
+    """pandas, polars or Arrow: whatever holds its columns apart."""
+    return hasattr(X, "columns") and (nw.dependencies.is_into_dataframe(X) or is_record_batch(X))
+
+
 def column_labels(X: TableLike) -> tuple[Any, ...]:
     """A frame's column labels, or the labels of one of its rows. An array has none."""
     if nw.dependencies.is_pandas_series(X):

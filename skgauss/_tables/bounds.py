@@ -7,23 +7,24 @@ import numpy as np
 
 from .._support.names import alignment, column_names, describe_columns, positions
 from .._support.numbers import as_numbers
-from .._support.types import Array, Names
+from .._support.types import Array
 from .columns import Columns
-from .reading import labels_as_text
+from .schema import Schema, labels_as_text
 
 
 def user_bounds(
-    min_value: Any, max_value: Any, columns: Columns, names: Names, labels: Names
+    min_value: Any, max_value: Any, columns: Columns, schema: Schema
 ) -> tuple[Array, Array]:
-    """Both bounds of each column. `labels` are those of a frame whose labels are not names."""
-    lower = _one_side("min_value", min_value, columns.minima, -np.inf, names, labels)
-    upper = _one_side("max_value", max_value, columns.maxima, np.inf, names, labels)
+    """Both bounds of each column."""
+    lower = _one_side("min_value", min_value, columns.minima, -np.inf, schema)
+    upper = _one_side("max_value", max_value, columns.maxima, np.inf, schema)
     # The observed range of a constant column is a point, but equal limits given by hand are a slip.
     is_observed = isinstance(min_value, str) or isinstance(max_value, str)
     crossed = np.flatnonzero(lower > upper if is_observed else lower >= upper)
     if len(crossed):
         raise ValueError(
-            f"min_value must be below max_value, and is not in {describe_columns(crossed, names)}."
+            f"min_value must be below max_value, and is not in "
+            f"{describe_columns(crossed, schema.names)}."
         )
     return lower, upper
 
@@ -38,9 +39,8 @@ def narrowed(
     )
 
 
-def _one_side(
-    name: str, value: Any, observed: Array, unbounded: float, names: Names, labels: Names
-) -> Array:
+def _one_side(name: str, value: Any, observed: Array, unbounded: float, schema: Schema) -> Array:
+    has_other_labels = schema.labels and not schema.are_names
     if isinstance(value, str):
         if value != "observed":
             raise ValueError(
@@ -50,9 +50,9 @@ def _one_side(
     elif isinstance(value, Mapping):
         bounds = np.full(len(observed), np.nan)
         # An integer is a label where the frame has such labels, and elsewhere a position.
-        keys = [str(key) if labels else key for key in value]
+        keys = [str(key) if has_other_labels else key for key in value]
         try:
-            bounds[positions(keys, names or labels, len(bounds))] = list(value.values())
+            bounds[positions(keys, schema.labels, len(bounds))] = list(value.values())
         except (TypeError, ValueError) as error:
             raise ValueError(f"{name} must map columns of X to numbers: {error}") from None
     else:
@@ -62,7 +62,7 @@ def _one_side(
             f"{name} must be a number or have shape {observed.shape}; got {bounds.shape}."
         )
     # A series such as X.min() is matched to the columns by its labels.
-    given = labels_as_text(value) if labels else column_names(value)
-    order = alignment(names or labels, len(observed), given, len(observed))
+    given = labels_as_text(value) if has_other_labels else column_names(value)
+    order = alignment(schema.labels, len(observed), given, len(observed))
     bounds = bounds if order is None else bounds[order]
     return np.where(np.isnan(bounds), unbounded, bounds) + np.zeros(len(observed))

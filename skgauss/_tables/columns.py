@@ -10,8 +10,7 @@ from .._kernels.components import Components
 from .._kernels.covariance import Covariance
 from .._support.names import describe_columns
 from .._support.numbers import LARGEST_VALUE
-from .._support.types import Array
-from .table import Table
+from .._support.types import Array, Names
 
 # A column whose range is within this share of its size differs only by round-off.
 _ROUND_OFF = 8 * np.finfo(np.float64).eps
@@ -36,16 +35,14 @@ class Columns:
     has_other_than_0_and_1: Array
     has_partial_rows: bool
 
-    @classmethod
-    def of(cls, table: Table) -> "Columns":
-        columns = table.reduce(cls._of_chunk, cls._combined)
-        too_fine = ~columns.is_constant & (columns.maxima - columns.minima < 1 / LARGEST_VALUE)
+    def checked(self, names: Names) -> "Columns":
+        too_fine = ~self.is_constant & (self.maxima - self.minima < 1 / LARGEST_VALUE)
         if too_fine.any():
             raise ValueError(
-                f"The values in {describe_columns(np.flatnonzero(too_fine), table.names)} are too "
-                "small to square. Multiply them by a large constant."
+                f"The values in {describe_columns(np.flatnonzero(too_fine), names)} are too small "
+                "to square. Multiply them by a large constant."
             )
-        return columns
+        return self
 
     @classmethod
     def of_variances(cls, variances: Array, n_rows: int) -> "Columns":
@@ -56,7 +53,7 @@ class Columns:
         return cls(n_rows, n_rows, *moments, -reach, reach, nowhere, ~nowhere, False)
 
     @classmethod
-    def _of_chunk(cls, X: Array, weights: Array) -> "Columns":
+    def of_chunk(cls, X: Array, weights: Array) -> "Columns":
         if X.shape[1] < _FEWEST_COLUMNS_IN_PLACE:
             X = np.asfortranarray(X)
         minima = np.fmin.reduce(X, axis=0, initial=np.nan)
@@ -99,7 +96,7 @@ class Columns:
             bool(has_partial_rows),
         )
 
-    def _combined(self, other: "Columns") -> "Columns":
+    def combined(self, other: "Columns") -> "Columns":
         counts = self.counts + other.counts
         share = other.counts / np.where(counts > 0, counts, 1)
         gap = other.means - self.means

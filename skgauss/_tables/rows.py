@@ -12,7 +12,6 @@ from .._kernels.components import Components
 from .._kernels.covariance import Covariance
 from .._kernels.layout import Layout
 from .._support.types import Array
-from .columns import Columns
 from .table import Table
 from .threads import in_threads
 
@@ -44,7 +43,9 @@ class Rows:
     _kept: dict[Layout, list[Block]] = field(default_factory=dict, repr=False)
 
     @classmethod
-    def standardised(cls, table: Table, columns: Columns) -> "Rows":
+    def of(cls, table: Table) -> "Rows":
+        """The rows to fit a model to, in the columns that vary."""
+        columns = table.columns
         varying = columns.varying
         peaks = np.abs(columns.standardise(np.array([columns.minima, columns.maxima]))).max(axis=0)
         is_complete = not (columns.has_partial_rows and columns.has_holes[varying].any())

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from itertools import accumulate, pairwise
 from typing import Any, TypeVar
 
@@ -10,6 +10,8 @@ import numpy as np
 
 from .._support.numbers import as_float64, as_numbers
 from .._support.types import Array, Names
+from .columns import Columns
+from .schema import Schema
 from .threads import in_threads
 
 Result = TypeVar("Result")
@@ -30,9 +32,18 @@ class Table:
 
     cells: Any
     weights: Any = None
-    names: Names = None
+    schema: Schema | None = None
     marker: float = np.nan
     n_jobs: int | None = None
+
+    @property
+    def names(self) -> Names:
+        return None if self.schema is None else self.schema.names
+
+    @cached_property
+    def columns(self) -> Columns:
+        """What one pass tells about each column."""
+        return self.reduce(Columns.of_chunk, Columns.combined).checked(self.names)
 
     @property
     def is_lazy(self) -> bool:

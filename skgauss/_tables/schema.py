@@ -1,0 +1,212 @@
+"""What each column of a table is, and reading any later table by that."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass, field, replace
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from .._support.names import (
+    abridged,
+    checked_names,
+    column_labels,
+    column_names,
+    is_frame,
+    positions,
+)
+from .._support.numbers import as_numbers, has_numeric_dtypes
+from .._support.types import Array, Names, TableLike
+from .._support.warn import warn
+from .series import Series, split
+
+# The code of a value that is present, but is no level that `fit` saw.
+UNSEEN = -1.0
+# Fewer values than this are levels, even if none repeats.
+_FEWEST_IDENTIFIERS = 5
+# The steps, in seconds, that a column of times may keep to.
+_TIME_STEPS = (86_400, 3_600, 60, 1)
+
+
+@dataclass(frozen=True)
+class Coding:
+    """How a column that is not plain numbers is read as numbers.
+
+    A "category" is read as the position of its level, or where it has no `levels`, as the numbers
+    that it holds. A "date" or "duration" is read in days. "text" is read as present or missing.
+    """
+
+    kind: str
+    dtype: str
+    levels: tuple[Any, ...] | None = None
+    is_ordered: bool = False
+    step: int = 0  # of times, in seconds
+
+    @property
+    def is_time(self) -> bool:
+        return self.kind in ("date", "duration")
+
+    def read(self, series: Series, marker: float) -> Array:
+        if self.is_time:
+            return series.days(self.kind)
+        if self.kind == "text":
+            return np.where(series.is_null, np.nan, UNSEEN)
+        if self.levels is None:
+            return series.numbers(marker)
+        codes = {level: float(code) for code, level in enumerate(self.levels)} | {marker: np.nan}
+        present = series.present.tolist()
+        return series.spread(np.fromiter(map(codes.get, present, repeat(UNSEEN)), np.float64))
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The label and kind of each column. Those without a coding are numbers."""
+
+    n_columns: int
+    labels: Names = None  # as text; None for an array
+    are_names: bool = False  # whether the labels were all text
+    codings: dict[int, Coding] = field(default_factory=dict)
+
+    @classmethod
+    def of_numbers(cls, X: TableLike) -> "Schema":
+        names = column_names(X)
+        if names is not None:
+            return cls(X.shape[1], checked_names(names, len(names)), True)
+        return cls(X.shape[1], labels_as_text(X))
+
+    @classmethod
+    def inferred(cls, X: TableLike, categorical_features: Any, marker: float) -> "Schema":
+        """Kinds by dtype and content. Columns in `categorical_features` are categories anyhow."""
+        schema = cls.of_numbers(X)
+        by_dtype = isinstance(categorical_features, str) and categorical_features == "from_dtype"
+        chosen = [] if by_dtype else schema.select(categorical_features, "categorical_features")
+        if has_numeric_dtypes(X):
+            return replace(schema, codings={j: Coding("category", "number") for j in chosen})
+        codings = {
+            j: _coding_of(series, j in chosen or (by_dtype and series.is_categorical), marker)
+            for j, series in enumerate(split(X))
+        }
+        return replace(schema, codings={j: coding for j, coding in codings.items() if coding})
+
+    @property
+    def names(self) -> Names:
+        return self.labels if self.are_names else None
+
+    def having(self, *kinds: str) -> Array:
+        """The positions of the columns of these kinds."""
+        return np.array([j for j, each in self.codings.items() if each.kind in kinds], np.intp)
+
+    def select(self, columns: Any, parameter: str) -> list[int]:
+        """The positions of columns given by name, by position or by a mask."""
+        if columns is None:
+            return []
+        given = np.atleast_1d(np.asarray(columns, dtype=object)).tolist()
+        if given and all(isinstance(each, bool | np.bool_) for each in given):
+            if len(given) != self.n_columns:
+                raise ValueError(
+                    f"As a mask, {parameter} needs {self.n_columns} entries; got {len(given)}."
+                )
+            return np.flatnonzero(given).tolist()
+        try:
+            return sorted(positions(given, self.names, self.n_columns).tolist())
+        except ValueError as error:
+            raise ValueError(f"{parameter} must list columns of X. {error}") from None
+
+    def check(self, X: TableLike, owner: str) -> None:
+        """Require the same columns. The wording is scikit-learn's, whose checks require it."""
+        names = column_names(X)
+        if self.are_names and names is None:
+            warn(f"X does not have valid feature names, but {owner} was fitted with feature names")
+        elif names is not None and not self.are_names:
+            warn(f"X has feature names, but {owner} was fitted without feature names")
+        elif self.labels and (given := names or labels_as_text(X)):
+            _require_same_labels(self.labels, given)
+        if X.shape[1] != self.n_columns:
+            raise ValueError(
+                f"X has {X.shape[1]} features, but {owner} is expecting {self.n_columns} features "
+                "as input."
+            )
+
+    def read(self, X: TableLike, marker: float) -> tuple[Any, float]:
+        """X as numbers, and the marker that is still to be made NaN in them."""
+        if all(each.kind == "category" and each.levels is None for each in self.codings.values()):
+            return (
+                as_numbers(X, marker) if is_frame(X) or isinstance(X, np.ndarray) else X
+            ), marker
+        if not (is_frame(X) or isinstance(X, np.ndarray)):
+            raise TypeError(
+                "This model was fitted on text or dates, which a Dask array cannot hold."
+            )
+        columns = [
+            self.codings[j].read(series, marker) if j in self.codings else series.numbers(marker)
+            for j, series in enumerate(split(X))
+        ]
+        return np.column_stack(columns), np.nan
+
+    def stored(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def restored(cls, state: dict[str, Any]) -> "Schema":
+        codings = {j: Coding(**coding) for j, coding in state["codings"].items()}
+        return replace(cls(**state), codings=codings)
+
+
+def _coding_of(series: Series, is_category: bool, marker: float) -> Coding | None:
+    sorts = series.sorts()
+    if is_category and sorts <= {"number"} and not series.is_categorical:
+        return Coding("category", series.dtype)
+    if is_category or sorts == {"text"}:
+        counts = Counter(series.present.tolist())
+        counts.pop(marker, None)
+        n_lone = sum(count == 1 for count in counts.values())
+        if not is_category and n_lone >= _FEWEST_IDENTIFIERS and 2 * n_lone > counts.total():
+            return Coding("text", series.dtype)
+        order = series.declared_order()
+        levels = _sorted(counts) if order is None else [each for each in order if each in counts]
+        return Coding("category", series.dtype, tuple(levels), order is not None)
+    if sorts in ({"date"}, {"duration"}):
+        (sort,) = sorts
+        seconds = np.round(series.days(sort)[~series.is_null] * _TIME_STEPS[0], 3)
+        step = next((step for step in _TIME_STEPS if not (seconds % step).any()), 0)
+        return Coding(sort, series.dtype, step=step)
+    if len(sorts) > 1:
+        examples = {type(value): value for value in series.present}
+        raise ValueError(
+            f"Column {series.label!r} mixes {' and '.join(sorted(sorts))} values, such as "
+            f"{', '.join(map(repr, examples.values()))}. Replace any that mean missing with None, "
+            "or list the column in categorical_features."
+        )
+    # With nothing observed, only the dtype tells what a later table may hold.
+    return Coding("category", series.dtype, ()) if series.dtype == "String" and not sorts else None
+
+
+def _sorted(levels: Any) -> list[Any]:
+    try:
+        return sorted(levels)
+    except TypeError:
+        return sorted(levels, key=repr)
+
+
+def labels_as_text(X: TableLike) -> Names:
+    """Labels of any type, in a form that can be stored."""
+    return tuple(map(str, column_labels(X))) or None
+
+
+def _require_same_labels(known: tuple[str, ...], given: tuple[str, ...]) -> None:
+    """The wording is scikit-learn's, whose estimator checks require it."""
+    if known == given:
+        return
+    differences = {
+        "unseen at fit time": sorted(set(given) - set(known)),
+        "seen at fit time, yet now missing": sorted(set(known) - set(given)),
+    }
+    details = "".join(
+        f"Feature names {how}:\n" + "".join(f"- {label}\n" for label in abridged(labels))
+        for how, labels in differences.items()
+        if labels
+    )
+    raise ValueError(
+        "The feature names should match those that were passed during fit.\n"
+        + (details or "Feature names must be in the same order as they were in fit.\n")
+    )
