@@ -1,15 +1,19 @@
 """`FactorAnalysisEM`, against R's figures, a general optimiser and the textbook."""
 
+import threading
+
 import numpy as np
 import pandas as pd
 import pytest
+from joblib import parallel_config
 from numpy.testing import assert_allclose
 from scipy import optimize, stats
 from sklearn import datasets
 from sklearn.decomposition import FactorAnalysis
 from sklearn.exceptions import ConvergenceWarning
 
-from skgauss import FactorAnalysisEM
+from skgauss import FactorAnalysisEM, GaussianConditioner
+from skgauss._factors import fit
 
 from .tables import condition_row, factor_table, hide, two_factors
 
@@ -157,6 +161,19 @@ def test_restarts_find_a_better_optimum_whatever_n_jobs_is():
     assert_allclose(serial.components_, parallel.components_)
 
 
+def test_restarts_follow_parallel_config(monkeypatch):
+    # Neither of the two random starts gets past this unless they run at once.
+    both, random_start = threading.Barrier(2, timeout=30), fit._random_start
+
+    def meet(*arguments):
+        both.wait()
+        return random_start(*arguments)
+
+    monkeypatch.setattr(fit, "_random_start", meet)
+    with parallel_config(n_jobs=2):
+        assert FactorAnalysisEM(2, n_init=3).fit(two_factors()).converged_
+
+
 @pytest.mark.parametrize("rate", [0, 0.2])
 @pytest.mark.parametrize("shape", [(500, 20, 3), (400, 60, 8), (80, 600, 4), (600, 200, 30)])
 @pytest.mark.parametrize("rule", ["bic", "parallel"])
@@ -177,6 +194,34 @@ def test_wide_fits_reach_the_optimum(rate):
     model, longer = FactorAnalysisEM(3).fit(X), FactorAnalysisEM(3, tol=1e-13, n_init=3).fit(X)
     assert model.score(X) == pytest.approx(longer.score(X), abs=1e-4)
     assert rate or model.score(X) >= FactorAnalysis(3).fit(X).score(X)
+
+
+@pytest.mark.parametrize("rate", [0, 0.1])
+def test_a_constant_column_leaves_a_wide_factor_model_unchanged(rate):
+    X = hide(np.insert(factor_table(60, 200, 3), 50, 7.5, axis=1), rate)
+    others = np.delete(X, 50, axis=1)
+    model, without = FactorAnalysisEM().fit(X), FactorAnalysisEM().fit(others)
+    assert model.converged_
+    assert model.n_components_ == 3
+    assert model.mean_[50] == pytest.approx(7.5)
+    assert not model.loadings_[50].any()
+    assert_allclose(np.delete(model.loadings_, 50, axis=0), without.loadings_, atol=1e-8)
+    assert_allclose(model.transform(X), without.transform(others), atol=1e-8)
+    assert model.score_samples(X).sum() == pytest.approx(model.loglike_[-1])
+
+
+@pytest.mark.parametrize("rate", [0, 0.1])
+def test_a_constant_column_leaves_a_wide_tables_fills_unchanged(rate):
+    table = np.insert(factor_table(80, 200, 3), 50, 7.5, axis=1)
+    X, new = hide(table[:60], rate), hide(table[60:], 0.3)
+    assert np.isnan(new[:, 50]).any()
+    model = GaussianConditioner().fit(X)
+    without = GaussianConditioner().fit(np.delete(X, 50, axis=1))
+    filled = model.transform(new)
+    assert_allclose(filled[:, 50], 7.5)
+    expected = without.transform(np.delete(new, 50, axis=1))
+    assert_allclose(np.delete(filled, 50, axis=1), expected, atol=1e-8)
+    assert np.isfinite(model.score_samples(new)).all()
 
 
 @allow_heywood

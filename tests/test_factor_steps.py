@@ -8,10 +8,8 @@ from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
 from skgauss import FactorAnalysisEM
-from skgauss._em.loop import Control
-from skgauss._factors.fit import _exact_step
 from skgauss._factors.model import FactorModel
-from skgauss._factors.steps import complete_step, observed_step
+from skgauss._factors.steps import complete_step, exact_step, observed_step
 from skgauss._tables.rows import Rows
 
 from .tables import hide, two_factors
@@ -47,7 +45,7 @@ def test_a_raw_step_climbs_to_a_stationary_point(kind, seed):
         rows = Rows.in_memory(X, weights)
         step = partial(observed_step, rows)
         if kind == "exact":
-            step = partial(_exact_step, rows, Control(1e-12, 2))
+            step = partial(exact_step, rows, 1e-12)
     reference = log_likelihood(X, weights)
 
     def height(parameters):

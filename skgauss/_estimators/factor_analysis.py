@@ -12,7 +12,7 @@ from .._algebra.density import density_of
 from .._algebra.gaussian import Gaussian
 from .._em.loop import Control
 from .._factors import number
-from .._factors.fit import fit_factors, restart
+from .._factors.fit import fit_factors
 from .._factors.matrices import (
     ScaleCheckedTable,
     in_units,
@@ -229,10 +229,9 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
         self._check_count(problem.n_columns)
         control = self._control(progress, _TOL_PER_COLUMN * problem.n_columns)
         count = self._choose_count(problem, control)
-        fit = fit_factors(problem, count, control)
         n_init = None if isinstance(self.n_init, str) else self.n_init
-        fit = restart(problem, fit, n_init, control, self.random_state, self.n_jobs)
-        heywood = columns.varying[fit.model.is_at_floor]
+        model, run = fit_factors(problem, count, control, n_init, self.random_state, self.n_jobs)
+        heywood = columns.varying[model.is_at_floor]
         if len(heywood):
             warn(
                 f"Heywood case: the factors explain all the variance of "
@@ -241,9 +240,9 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
             )
         self._keep_constants(columns.constants())
         offset = columns.log_likelihood_offset()
-        self.loglike_ = [problem.n_samples * float(value) + offset for value in fit.objectives]
-        self.n_iter_, self.converged_ = len(fit.objectives), fit.converged
-        self._keep(fit.model, columns, names)
+        self.loglike_ = [problem.n_samples * float(value) + offset for value in run.objectives]
+        self.n_iter_, self.converged_ = len(run.objectives), run.converged
+        self._keep(model, columns, names)
 
     def _choose_count(self, problem: Problem, control: Control) -> int:
         if not isinstance(self.n_components, str):

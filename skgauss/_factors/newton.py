@@ -13,12 +13,6 @@ from .._kernels.linalg import LOG_2PI, outer
 from .._support.types import Array
 from .model import NOISE_FLOOR
 
-# A step may shrink a noise variance to this share of itself, and no further. A direct leap to the
-# floor often lands in a worse local optimum.
-_GREATEST_FALL = 0.1
-# A step that does not climb is cut to a third, up to this many times.
-_MOST_CUTS = 12
-_FINISHING_MARGIN = 100
 # The least curvature allowed in any direction, relative to the curvatures along the axes.
 _LEAST_CURVATURE = 1e-4
 # Numbers in the largest array that the Hessian is built from.
@@ -65,28 +59,22 @@ def fit_noise(
     """Climb the profile likelihood from `noise`."""
     variances = covariance.diagonal()
     best = Profile(covariance, n_factors, noise)
-    is_finished = False
+    least_gain = max(control.tol, np.finfo(float).eps)
 
     # The loop is handed back the point that the line search has just scored, so `best` is it.
     def step(_: Array) -> tuple[float, Array]:
-        nonlocal best, is_finished
+        nonlocal best
         current = best
-        if not is_finished:
-            gradient, hessian = current.derivatives()
-            lowest = np.maximum(NOISE_FLOOR / current.noise, _GREATEST_FALL) - 1
-            change = _bounded_step(gradient, hessian, lowest)
-            is_finished = True
-            for n_cuts in range(_MOST_CUTS):
-                if abs(gradient @ change) < control.tol and np.abs(change).max() < 0.5:
-                    break
-                trial = np.clip(current.noise * (1 + change), NOISE_FLOOR, variances + NOISE_FLOOR)
-                profile = Profile(covariance, n_factors, trial)
-                if profile.objective > current.objective:
-                    # Convergence is quadratic, so a step after one this short would gain nothing.
-                    is_short = np.abs(change).max() ** 4 < control.tol / _FINISHING_MARGIN
-                    best, is_finished = profile, bool(is_short and not n_cuts)
-                    break
-                change /= 3
+        gradient, hessian = current.derivatives()
+        change = _bounded_step(gradient, hessian, NOISE_FLOOR / current.noise - 1)
+        # The last stretch to the floor gains next to nothing, but it is what marks a Heywood case.
+        while abs(gradient @ change) > least_gain or np.abs(change).max() >= 0.5:
+            trial = np.clip(current.noise * (1 + change), NOISE_FLOOR, variances + NOISE_FLOOR)
+            profile = Profile(covariance, n_factors, trial)
+            if profile.objective > current.objective:
+                best = profile
+                break
+            change /= 3
         return current.objective, best.noise
 
     run = iterate(step, noise, control, accelerate=False)

@@ -13,10 +13,8 @@ from .fit import fit_factors
 from .model import most_identifiable, n_parameters
 from .problem import Problem
 
-# Fits that are only compared stop once a step gains this share of one factor's penalty, or after
-# this many steps.
+# Fits that are only compared stop once a step gains this share of one factor's penalty.
 _COMPARISON_PRECISION = 1e-3
-_COMPARISON_STEPS = 60
 # Leading eigenvalues looked at first; the number doubles while all of them stand out.
 _FIRST_EIGENVALUES = 24
 # Horn's threshold is this quantile of this many random tables.
@@ -109,13 +107,11 @@ def _by_penalty(problem: Problem, penalty: Callable[[int], float], control: Cont
     n_samples, most = problem.n_samples, _most_factors(problem)
     rough = control.loosened(_COMPARISON_PRECISION * (penalty(1) - penalty(0)) / n_samples)
 
-    rough = rough.limited(_COMPARISON_STEPS)
-
     @cache
     def merit(count: int) -> float:
         if not 1 <= count <= most:
             return -np.inf
-        return n_samples * fit_factors(problem, count, rough).objectives[-1] - penalty(count)
+        return n_samples * fit_factors(problem, count, rough)[1].objectives[-1] - penalty(count)
 
     noise_edge = (1 + np.sqrt(problem.n_columns / n_samples)) ** 2
     best = _count_above(problem, lambda _: noise_edge, 2)

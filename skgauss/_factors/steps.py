@@ -1,7 +1,8 @@
 """EM steps for a factor model.
 
-Both are parameter-expanded: they also fit the factors' mean and covariance, and fold those into
-the loadings. That costs nothing, and removes the slowest modes of plain EM.
+The two that hide the factors are parameter-expanded: they also fit the factors' mean and
+covariance, and fold those into the loadings. That costs nothing, and removes the slowest modes of
+plain EM.
 """
 
 from collections.abc import Callable
@@ -9,14 +10,18 @@ from functools import partial
 
 import numpy as np
 
+from .._em.expectation import expect
+from .._em.loop import Control
 from .._kernels.blocks import Block
-from .._kernels.components import Components
+from .._kernels.components import Components, single
+from .._kernels.dense import Dense
 from .._kernels.layout import LowRankLayout
 from .._kernels.linalg import LOG_2PI, factorise, outer, row_sums, triangle, whiten
 from .._kernels.low_rank import LowRank
 from .._support.types import Array
 from .._tables.rows import Rows, Sums
 from .model import FactorModel
+from .newton import fit_noise
 
 # From (p, k) vectors V to S V, for S the correlation matrix, which need not be formed.
 Multiply = Callable[[Array], Array]
@@ -86,3 +91,19 @@ def _block_sums(current: Components[LowRank], block: Block) -> Sums:
         row_sums(weighted, factors.residuals),
         np.dot(np.square(factors.residuals), block.weights),
     )
+
+
+def exact_step(rows: Rows, tol: float, parameters: Array) -> tuple[float, Array]:
+    """Only the holes are hidden, and the M-step is Newton's method on the noise variances."""
+    model = FactorModel.unpack(parameters, rows.n_columns)
+    dense = Dense(model.gaussian().covariance.matrices)
+    log_likelihood, moments = expect(rows, single(model.mean, dense))
+    covariance = moments.scatters[0] / moments.counts[0]
+    # The E-step costs n p² and a Newton step p³, so n / p of them at most keep the two in balance.
+    control = Control(tol, max_iter=max(round(rows.weight) // rows.n_columns, 1))
+    profile, _ = fit_noise(covariance, model.loadings.shape[1], model.noise, control)
+    # Loadings are known only up to a rotation. Extrapolating needs the one nearest the last.
+    loadings = profile.loadings()
+    left, _, right = np.linalg.svd(loadings.T @ model.loadings)
+    updated = FactorModel(moments.means[0], loadings @ left @ right, profile.noise)
+    return log_likelihood / rows.weight, updated.pack()

@@ -65,16 +65,16 @@ def fit_sized(
 def _fit_low_rank(rows: Rows, control: Control) -> Fit:
     problem = Problem.of_rows(rows)
     rank = for_prediction(problem, control)
-    fit = fit_factors(problem, rank, control)
+    model, run = fit_factors(problem, rank, control)
     # Each column is a regression on the factors. Its residuals understate the noise, and its
     # errors on new rows exceed it. Traces keep it from vanishing where holes allow an exact fit.
     counts = rows.counts
     traces = (
         1 / counts + counts * lone_cell_variances(rows) / 2 + rows.missing_share**2 * (rank + 1)
     )
-    noise = (fit.model.noise + traces / counts) * predictive_widening(counts - rank, 2 * rank + 1)
-    noise = np.minimum(noise, np.maximum(fit.model.noise, 1) * predictive_widening(counts, 1))
-    return Fit(replace(fit.model, noise=noise).gaussian(), len(fit.objectives), fit.converged)
+    noise = (model.noise + traces / counts) * predictive_widening(counts - rank, 2 * rank + 1)
+    noise = np.minimum(noise, np.maximum(model.noise, 1) * predictive_widening(counts, 1))
+    return Fit.of(replace(model, noise=noise).gaussian(), run)
 
 
 def _prefers_low_rank(sample: Sample, shrinkage: float | None, control: Control) -> bool:
