@@ -24,6 +24,9 @@ ROWS = pd.DataFrame([[0.5, np.nan, 1, -1, np.nan, 0], [np.nan, 2, 1, 0.5, 0, 1]]
 def examples():
     X = pd.DataFrame(hide(two_factors()), columns=NAMES)
     bent = pd.DataFrame(hide(np.c_[curved(300), two_factors()[:, :2]]), columns=NAMES)
+    mixed = X.assign(
+        a=np.exp(X.a), b=X.b.round(), c=pd.cut(X.c, 3, labels=list("xyz")), f=X.d + X.e
+    )
     factors = skgauss.FactorAnalysisEM(2, rotation="promax").fit(X)
     return {
         "Gaussian": random_gaussian(6, names=NAMES) * random_gaussian(6, 1),
@@ -34,6 +37,7 @@ def examples():
         "GaussianConditioner": skgauss.GaussianConditioner(2, min_value=0, add_indicator=True).fit(
             bent
         ),
+        "GaussianConditioner-mixed": skgauss.GaussianConditioner(random_state=0).fit(mixed),
         "MixtureReducer": skgauss.MixtureReducer(2).fit(bent),
         "FactorSummary": factors.summary(),
         "PooledEstimate": skgauss.pool([1.0, 1.2, 0.9], [0.1, 0.2, 0.1]),
@@ -53,6 +57,14 @@ def answers(thing):
         ]
     elif isinstance(thing, skgauss.PooledEstimate):
         parts = [thing.estimate, thing.std_error, thing.df, thing.lower, thing.upper]
+    elif getattr(thing, "categories_", None):
+        rows = ROWS.assign(c=["y", None], a=[0.5, np.nan])
+        parts = [
+            np.delete(thing.transform(rows), 2, axis=1).astype(float),
+            thing.conditional_proba(rows, "c"),
+            np.nan_to_num(thing.conditional_interval(rows)),
+            thing.score_samples(rows),
+        ]
     else:
         parts = [
             thing.transform(ROWS),

@@ -199,7 +199,13 @@ FRAME = pd.DataFrame(BM, columns=NAMES)
 )
 def test_bad_cells_are_named(make, X, message):
     fitted = make(2).fit(FRAME)
-    for call in (make(2).fit, fitted.transform, fitted.score):
+    # The imputer takes text and dates in `fit`, but not where it has seen numbers.
+    is_fittable = make is GaussianConditioner and "holds text" in message
+    for call in (
+        fitted.score_samples if is_fittable else make(2).fit,
+        fitted.transform,
+        fitted.score,
+    ):
         with pytest.raises((ValueError, TypeError), match=message):
             call(X)
 

@@ -89,7 +89,7 @@ def test_sparse_columns_do_not_create_false_relations(seed):
 
 def test_everything_follows_from_the_distribution():
     X = hide(curved(), 0.3)
-    model = GaussianConditioner().fit(X)
+    model = GaussianConditioner(margins="gaussian").fit(X)
     X = X[np.isnan(X).any(axis=1)][:15]
     fills, deviations = model.transform(X), model.conditional_std(X)
     lower, upper = model.conditional_interval(X, 0.8)

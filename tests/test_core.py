@@ -108,3 +108,52 @@ def test_only_a_fall_of_round_off_size_is_convergence(second, converged):
     run = iterate(lambda x: (second() if x[0] else 0.0, x + 1), np.zeros(1), Control(1e-3, 10))
     assert run.converged is converged
     assert run.parameters == 0
+
+
+@pytest.mark.parametrize("pattern", list(patterns(np.ones((1, 1)))))
+@pytest.mark.parametrize("kind", list(models(1)))
+def test_chosen_pairs_match_the_textbook(kind, pattern):
+    density, rng = models(12)[kind], np.random.default_rng(0)
+    model, X = density._components, patterns(density.sample(300, 0))[pattern]
+    labels, rows = np.nonzero(rng.random((len(model), len(X))) < 0.7)
+    pairs = model.covariance.pairs(model.means, X, rows, labels)
+    first, second = np.indices((12, 12)).reshape(2, -1)
+    hidden = pairs.hidden_covariances(first, second).reshape(12, 12, -1)
+    precisions = pairs.observed_precisions(first, second).reshape(12, 12, -1)
+    for i in rng.integers(len(rows), size=12):
+        row, mean, matrix = X[rows[i]], model.means[labels[i]], model.covariance.matrices[labels[i]]
+        log_density, completed, covariance = condition_row(mean, matrix, row)
+        holes, seen = np.isnan(row), ~np.isnan(row)
+        inverse = np.linalg.inv(matrix[seen][:, seen])
+        assert_allclose(pairs.log_densities[i], log_density, atol=1e-9)
+        assert_allclose(pairs.deviations[i] + mean, completed, atol=1e-9)
+        assert_allclose(hidden[holes][:, holes, i], covariance[holes][:, holes], atol=1e-9)
+        assert_allclose(precisions[seen][:, seen, i], inverse, atol=1e-9)
+        assert_allclose(pairs.pulls()[i, seen], inverse @ (row - mean)[seen], atol=1e-9)
+
+
+@pytest.mark.parametrize("pattern", list(patterns(np.ones((1, 1)))))
+def test_all_pairs_give_the_moments_of_the_full_step(pattern):
+    model = random_mixture(3, 12)._components
+    X = patterns(model.sample(300, np.random.default_rng(0))[0])[pattern]
+    weights = np.random.default_rng(1).random((3, len(X)))
+    blocks = model.covariance.layout.split(X)
+    sums = [model.covariance.condition(model.means, b).moments(weights[:, b.rows]) for b in blocks]
+    labels, rows = np.nonzero(weights)
+    counts, *moments = model.covariance.pairs(model.means, X, rows, labels).moments(weights.ravel())
+    assert_allclose(counts, weights.sum(axis=1))
+    for ours, parts in zip(moments, zip(*sums, strict=True), strict=True):
+        assert_allclose(ours, sum(parts), atol=1e-8)
+
+
+def test_holes_in_turn_follow_the_chain_rule():
+    model, row = random_mixture(1, 6)._components, np.array([np.nan, 1, np.nan, np.nan, 0, np.nan])
+    one = np.zeros(1, dtype=int)
+    turn = model.covariance.pairs(model.means, row[None], one, one).in_turn(None)
+    for columns in map(np.array, ([0], [2, 3], [5])):
+        _, mean, covariance = condition_row(model.means[0], model.covariance.matrices[0], row)
+        means, covariances = turn.predict(one, columns)
+        assert_allclose(means[:, 0], mean[columns])
+        assert_allclose(covariances[..., 0], covariance[np.ix_(columns, columns)])
+        row[columns] = 0.7
+        turn.reveal(one, columns, row[columns, None])

@@ -1,4 +1,4 @@
-"""Properties that hold on any table. Every warning but the two expected ones is an error."""
+"""Properties that hold on any table. Every warning but the three expected ones is an error."""
 
 import numpy as np
 import pytest
@@ -16,7 +16,9 @@ from skgauss._tables.table import Table
 
 from .tables import ESTIMATORS, factor_table, hide
 
-pytestmark = pytest.mark.filterwarnings("ignore:Heywood", "ignore:Nothing is observed")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:Heywood", "ignore:Nothing is observed", "ignore:X has gross outliers"
+)
 FLAWS = ["copy", "total", "discrete", "binary", "constant", "skew", "outlier", "clusters"]
 
 

@@ -122,5 +122,7 @@ def test_a_state_without_recorded_labels_still_opens():
 @pytest.mark.parametrize("make", ESTIMATORS)
 @pytest.mark.filterwarnings("ignore:Heywood")
 def test_a_fitted_estimator_holds_no_rows(make):
-    small, large = (len(pickle.dumps(make().fit(hide(curved(n))))) for n in (600, 6000))
-    assert large < small + 1000
+    small, large = (make().fit(hide(curved(n))) for n in (6000, 60_000))
+    # The ensemble keeps only the members that earn a vote, so the size is for each component.
+    small, large = (len(pickle.dumps(each)) / each.n_components_ for each in (small, large))
+    assert large < 1.2 * small

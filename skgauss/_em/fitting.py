@@ -12,7 +12,7 @@ from .._support.types import Array
 from .._tables.columns import Columns
 from .._tables.rows import Rows
 from .._tables.sample import Sample
-from .clusters import Completed
+from .clusters import cluster, completed, spread_seeds
 from .expectation import Moments, expect
 from .loop import Control, Run
 from .maximisation import fit_dense
@@ -37,6 +37,8 @@ class Fit:
     components: Components[Covariance]
     n_iter: int
     converged: bool
+    # Where several mixtures make up the model, the first component of each.
+    starts: tuple[int, ...] = (0,)
 
     @classmethod
     def of(cls, components: Components[Covariance], run: Run) -> "Fit":
@@ -112,8 +114,9 @@ def _start_on_sample(
     sample = Sample.of(rows, rng, n_components)
     few = sample.rows(rows.table.n_jobs)
     gaussian = fit_gaussian(few, None, control.loosened(ROUGH_TOL))[0]
-    completed = Completed.of(sample, gaussian)
-    moments, _ = completed.cluster([completed.spread_seeds(n_components, rng)])
+    X, unknown = completed(sample.X, sample.weights, gaussian)
+    filled = replace(sample, X=X)
+    moments = cluster(filled, unknown, [spread_seeds(filled, n_components, rng)])
     narrowest = narrowest_covariance(sample, gaussian.covariance.matrices[0])
 
     def maximised(moments: Moments, shrinkage: float | None) -> Components[Dense]:

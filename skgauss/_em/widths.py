@@ -9,6 +9,7 @@ import numpy as np
 
 from .._kernels.linalg import invert_lower, symmetrised
 from .._support.types import Array
+from .._tables.outliers import tally
 from .._tables.sample import Sample
 
 
@@ -44,9 +45,7 @@ def _relative(matrices: Array, other: Array) -> tuple[Array, Array]:
 
 def _typical_step(column: Array, weights: Array) -> float:
     """The median distance to the next value, over pairs of rows that share a value."""
-    seen = ~np.isnan(column)
-    values, places = np.unique(column[seen], return_inverse=True)
-    totals = np.bincount(places, weights[seen])
+    values, totals = tally(column, weights)
     pairs = totals * np.maximum(totals - 1, 0)
     if len(values) < 2 or not pairs.any():
         return 0.0

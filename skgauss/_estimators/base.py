@@ -20,6 +20,7 @@ from .._support.parameters import check_count, check_number, check_seed
 from .._support.storage import Stored
 from .._support.types import Seed, TableLike
 from .._support.warn import warn
+from .._tables.outliers import warn_of_outliers
 from .._tables.reading import read_table, tabular
 from .._tables.schema import Schema
 from .._tables.table import Table
@@ -63,8 +64,8 @@ class GaussianEstimator(Stored, CallbackSupportMixin, BaseEstimator):
             if not isinstance(table, Table):
                 table = self._read_first(X, sample_weight, **params)
                 if not is_fixed(innermost(self)):
-                    _check_observed(table)
-            self._adopt(table.schema or Schema(table.cells.shape[1]))
+                    self._check_cells(table)
+            self._adopt(table.schema or Schema(len(table.columns.means)))
             self._fit(table, progress)
         return self
 
@@ -124,6 +125,22 @@ class GaussianEstimator(Stored, CallbackSupportMixin, BaseEstimator):
         """Read a table to fit, whose schema is not known yet."""
         X, weights = tabular(X), self._routed_weights(sample_weight, **params)
         return read_table(X, self._schema_of(X), weights, self._marker(), self.n_jobs)
+
+    def _check_cells(self, table: Table) -> None:
+        """Say what is wrong with a table that a model is to be fitted to."""
+        is_empty = table.columns.is_empty
+        if is_empty.all():
+            raise ValueError("X has no observed cell to fit: every one is missing or has weight 0.")
+        if is_empty.any():
+            empty = describe_columns(np.flatnonzero(is_empty), table.names)
+            warn(
+                f"Nothing is observed in {empty}. Such a column keeps its place, is modelled as "
+                "independent of the rest, and is filled with 0 if it is numeric."
+            )
+        warn_of_outliers(table, self._fate_of_outliers())
+
+    def _fate_of_outliers(self) -> str:
+        return "They count in full, and can dominate the fit."
 
     def _adopt(self, schema: Schema) -> None:
         self._schema, self.n_features_in_ = schema, schema.n_columns
@@ -209,15 +226,3 @@ def innermost(estimator: Any) -> Any:
     while isinstance(estimator, GaussianEstimator):
         estimator = getattr(estimator, "estimator", None)
     return estimator
-
-
-def _check_observed(table: Table) -> None:
-    is_empty = table.columns.is_empty
-    if is_empty.all():
-        raise ValueError("X has no observed cell to fit: every one is missing or has weight 0.")
-    if is_empty.any():
-        warn(
-            f"Nothing is observed in {describe_columns(np.flatnonzero(is_empty), table.names)}. "
-            "Such a column keeps its place, is modelled as independent of the rest, and is filled "
-            "with 0."
-        )

@@ -1,24 +1,30 @@
 """`GaussianConditioner`: imputation by conditioning."""
 
+from collections.abc import Callable
 from functools import partial
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import OneToOneFeatureMixin
 
 from .._algebra.density import Density
 from .._algebra.mixture import as_distribution
 from .._em.fitting import MIXTURE_TOL, Fit
+from .._em.loop import Control
 from .._imputation.choice import fit_automatic, fit_sized
-from .._imputation.draws import Sampler
-from .._imputation.marginals import interval, per_cell
-from .._kernels.components import Posterior
-from .._support.numbers import is_null_marker
+from .._imputation.ensemble import Origins
+from .._imputation.imputer import Imputer
+from .._imputation.learning import learn_imputer
+from .._imputation.plain import PlainImputer
+from .._support.names import Column, kept_positions, names_at
+from .._support.numbers import has_one_float_dtype, is_null_marker
 from .._support.parameters import (
     check_count,
     check_flag,
     check_number,
+    check_option,
     check_probability,
     fitting_generator,
     generator,
@@ -26,9 +32,12 @@ from .._support.parameters import (
 from .._support.storage import public
 from .._support.types import Array, Seed, TableLike
 from .._tables.bounds import narrowed, user_bounds
+from .._tables.reading import tabular
 from .._tables.rows import Rows
+from .._tables.schema import Schema
 from .._tables.table import Table
-from .base import is_fixed
+from .._tables.writing import as_filled_array, as_filled_frame, as_frame_in, is_frame_of
+from .base import innermost, is_fixed
 from .likelihood import DensityTransformer
 from .progress import Progress
 from .source import fit_source
@@ -39,16 +48,29 @@ _EXACT_TOL = 1e-8
 
 @public
 class GaussianConditioner(OneToOneFeatureMixin, DensityTransformer):
-    """Fill missing cells with their conditional means under a Gaussian or a mixture.
+    """Fill the missing cells of any table from the rest of their rows.
 
-    Fills, intervals, draws and scores all follow from the one fitted `distribution_`. Observed
-    cells come back unchanged, and no column is dropped.
+    Numbers, categories, text, booleans and dates go in as they are. Fills, intervals,
+    probabilities and draws all come from conditioning Gaussian mixtures. Observed cells come back
+    unchanged, and no column is dropped.
 
     Parameters
     ----------
     n_components : int or "auto", default="auto"
-        The number of mixture components. ``"auto"`` chooses, on held-out rows, between one
-        Gaussian, a low-rank Gaussian and an ensemble of small mixtures.
+        The number of mixture components. ``"auto"`` is an ensemble of small mixtures, or one
+        Gaussian where that fills as well, or a low-rank Gaussian for a wide table.
+    categorical_features : "from_dtype", names, positions, mask or None, default="from_dtype"
+        The columns of numbers that are codes of categories. ``"from_dtype"`` takes categorical
+        and enum columns. Text is categorical in any case, unless it is mostly distinct values and
+        is not listed here.
+    margins : {"auto", "learned", "gaussian"}, default="auto"
+        ``"learned"`` gives each numeric column its own scale and its own possible values, and
+        treats gross outliers as holes. With ``"gaussian"``, all results for a table of numbers
+        follow from `distribution_`. ``"auto"`` is learned unless `n_components` or `estimator` is
+        given.
+    strategy : {"mean", "median"}, default="mean"
+        A median is always a value that the column can take. A category gets its most probable
+        level either way.
     estimator : estimator, Gaussian or Mixture, optional
         Where the distribution comes from, in place of `n_components` and `shrinkage`: a skgauss
         estimator, anything that `from_sklearn` reads, or a distribution. An estimator is cloned
@@ -64,7 +86,7 @@ class GaussianConditioner(OneToOneFeatureMixin, DensityTransformer):
     add_indicator : bool, default=False
         Append a 0/1 column for each column that had holes in `fit`.
     sample_posterior : bool, default=False
-        Fill each row with a joint draw, in place of the conditional mean.
+        Fill each row with a joint draw, in place of `strategy`.
     tol : float or "auto", default="auto"
         EM stops when a row's mean log-likelihood gains less than this. ``"auto"``
         is 1e-8 for ``n_components=1, shrinkage=0``, and otherwise 1e-3.
@@ -77,10 +99,14 @@ class GaussianConditioner(OneToOneFeatureMixin, DensityTransformer):
 
     Attributes
     ----------
-    distribution_ : Gaussian or Mixture
-        The model, in the units and with the names of X.
+    distribution_ : Gaussian, Mixture or None
+        The model of the numeric columns, if there are any, in the units and with the names of X.
+        Dates are in days since 1970. Where margins bend a column, each component is matched by its
+        mean and covariance.
+    categories_ : dict
+        The levels of each categorical column, by its name or position.
     n_components_ : int
-        The number of its components.
+        The number of components in the model.
     min_value_, max_value_ : ndarray of shape (n_features,)
         The bounds in force, with those of 0/1 and constant columns.
     binary_features_, indicator_features_ : ndarray of int
@@ -97,12 +123,23 @@ class GaussianConditioner(OneToOneFeatureMixin, DensityTransformer):
     >>> X = [[1, 3], [2, 6], [3, 9], [4, 12]]
     >>> GaussianConditioner().fit(X).transform([[10, np.nan]]).round(3)
     array([[10., 30.]])
+    >>> pets = [["cat", 4], ["cat", 5], ["cat", 3], ["dog", 21], ["dog", 30], ["dog", 26]]
+    >>> GaussianConditioner().fit(pets).transform([[None, 24.0]])
+    array([['dog', 24.0]], dtype=object)
     """
+
+    distribution_: Any
+    # None where `distribution_` is the whole model.
+    _learned: Imputer | None = None
+    _output: str | None = None
 
     def __init__(
         self,
         n_components: int | str = "auto",
         *,
+        categorical_features: Any = "from_dtype",
+        margins: str = "auto",
+        strategy: str = "mean",
         estimator: Any = None,
         shrinkage: float | str = "auto",
         missing_values: Any = np.nan,
@@ -116,6 +153,9 @@ class GaussianConditioner(OneToOneFeatureMixin, DensityTransformer):
         random_state: Seed = None,
     ) -> None:
         self.n_components = n_components
+        self.categorical_features = categorical_features
+        self.margins = margins
+        self.strategy = strategy
         self.estimator = estimator
         self.shrinkage = shrinkage
         self.missing_values = missing_values
@@ -132,6 +172,8 @@ class GaussianConditioner(OneToOneFeatureMixin, DensityTransformer):
         super()._check_parameters()
         check_count("n_components", self.n_components, ["auto"])
         check_number("shrinkage", self.shrinkage, ["auto"], most=1)
+        check_option("margins", self.margins, ["auto", "learned", "gaussian"])
+        check_option("strategy", self.strategy, ["mean", "median"])
         check_flag("add_indicator", self.add_indicator)
         check_flag("sample_posterior", self.sample_posterior)
 
@@ -145,58 +187,129 @@ class GaussianConditioner(OneToOneFeatureMixin, DensityTransformer):
             )
         return float(marker)
 
+    def _schema_of(self, X: TableLike) -> Schema:
+        return Schema.inferred(X, self.categorical_features, self._marker())
+
+    def _learns_margins(self) -> bool:
+        is_default_model = self.n_components == "auto" and self.estimator is None
+        return self.margins == "learned" or (self.margins == "auto" and is_default_model)
+
+    def _fate_of_outliers(self) -> str:
+        if self._learns_margins():
+            return "The model treats them as holes, and they come back unchanged."
+        return super()._fate_of_outliers()
+
     def _fit(self, table: Table, progress: Progress) -> None:
-        columns, names = table.columns, table.names
-        lower, upper = user_bounds(self.min_value, self.max_value, columns, self._schema)
-        fit = self._fit_model(table, progress)
+        schema, columns = self._schema, table.columns
+        is_numeric = np.isin(np.arange(schema.n_columns), schema.numeric)
+        lower, upper = user_bounds(self.min_value, self.max_value, columns, schema)
+        lower[~is_numeric], upper[~is_numeric] = -np.inf, np.inf
         # A distribution given by hand speaks for itself: X may be no more than a row of its shape.
-        is_binary = columns.is_binary & (not isinstance(self.estimator, Density))
+        is_binary = is_numeric & columns.is_binary & (not isinstance(self.estimator, Density))
         lower, upper = narrowed(lower, upper, is_binary, 0, 1)
-        is_pinned = columns.is_constant & (not is_fixed(self.estimator))
+        is_pinned = is_numeric & columns.is_constant & (not is_fixed(self.estimator))
         self.min_value_, self.max_value_ = narrowed(
             lower, upper, is_pinned, columns.means, columns.means
         )
         self.binary_features_ = np.flatnonzero(is_binary)
         self.indicator_features_ = np.flatnonzero(columns.has_holes & self.add_indicator)
+
+        rng = fitting_generator(self.random_state)
+        is_exact = self.n_components == 1 and self.shrinkage == 0
+        control = self._control(progress, _EXACT_TOL if is_exact else MIXTURE_TOL)
+        fit_model = partial(self._fit_model, progress=progress, control=control, rng=rng)
+        if self._learns_margins() or not is_numeric.all():
+            self._require_own_model()
+            bounds, is_learned = (self.min_value_, self.max_value_), self._learns_margins()
+            self._learned, fit = learn_imputer(
+                table, schema, bounds, is_learned, fit_model, control, rng
+            )
+            numbers = self._learned.margins.image(fit.components)
+        else:
+            self._learned, fit = None, fit_model(table, Origins(np.arange(len(lower)), is_binary))
+            numbers = fit.components
         # A seed and a count of calls, so that successive calls draw independent noise.
         self._draws = [int(generator(self.random_state).integers(2**63)), 0]
-        self._keep_constants(columns.constants())
+        self._keep_constants(columns.constants(schema.numeric))
         self.n_components_ = len(fit.components)
         self.n_iter_, self.converged_ = fit.n_iter, fit.converged
-        self.distribution_ = as_distribution(fit.components, names)
+        names = names_at(schema.names, schema.numeric)
+        self.distribution_ = as_distribution(numbers, names) if is_numeric.any() else None
 
-    def _fit_model(self, table: Table, progress: Progress) -> Fit:
-        rng = fitting_generator(self.random_state)
-        shrinkage = None if isinstance(self.shrinkage, str) else self.shrinkage
-        is_plain = self.n_components == 1 and shrinkage == 0
-        control = self._control(progress, _EXACT_TOL if is_plain else MIXTURE_TOL)
+    def _require_own_model(self) -> None:
+        if is_fixed(innermost(self)):
+            raise ValueError(
+                "A frozen estimator or a distribution describes numbers as they are, so it cannot "
+                "be used with categorical or text columns, or with margins='learned'. Leave those "
+                "columns out, pass categorical_features=None for numeric codes, or give an "
+                "estimator that can be fitted."
+            )
+
+    def _fit_model(
+        self,
+        table: Table,
+        origins: Origins,
+        progress: Progress,
+        control: Control,
+        rng: np.random.Generator,
+    ) -> Fit:
         if self.estimator is not None:
             return fit_source(self.estimator, table, progress, control, rng)
+        rows, shrinkage = (
+            Rows.of(table),
+            None if isinstance(self.shrinkage, str) else self.shrinkage,
+        )
         if isinstance(self.n_components, str):
-            fit = fit_automatic(Rows.of(table), shrinkage, control, rng)
+            fit = fit_automatic(rows, origins.take(table.columns.varying), shrinkage, control, rng)
         else:
-            fit = fit_sized(Rows.of(table), self.n_components, shrinkage, control, rng)
+            fit = fit_sized(rows, self.n_components, shrinkage, control, rng)
         return fit.restored(table.columns)
 
-    def transform(self, X: TableLike) -> Any:
-        """X with its missing cells filled, and then any indicator columns."""
-        table, model = self._read(X), self._model
-        lower, upper, flagged = self.min_value_, self.max_value_, self.indicator_features_
-        is_binary = (
-            np.isin(np.arange(len(lower)), self.binary_features_) if self.sample_posterior else None
+    @property
+    def _imputer(self) -> Imputer | PlainImputer:
+        self._require_fitted()
+        return self._learned or PlainImputer(
+            self._model, self.min_value_, self.max_value_, self.binary_features_
         )
+
+    @property
+    def categories_(self) -> dict[Any, Array]:
+        self._require_fitted()
+        levels = {} if self._learned is None else self._learned.margins.levels
+        return self._schema.categories({j: margin.codes for j, margin in levels.items()})
+
+    def transform(self, X: TableLike) -> Any:
+        """X with its missing cells filled, and then any indicator columns.
+
+        The result is an array, of objects where X has text or dates. Under `set_output` it is a
+        frame with the dtypes of X, where the fills fit them.
+        """
+        X = tabular(X)
+        table = self._read(X)
+        filled = self._filled(table)
+        library = self._output or get_config()["transform_output"]
+        # scikit-learn's own wrapping keeps a frame that has just one float dtype.
+        if is_frame_of(X, library) and (self._schema.codings or not has_one_float_dtype(X)):
+            return as_filled_frame(X, self._schema, filled, np.isnan(table.read()))
+        array = as_filled_array(X, self._schema, filled)
+        return (
+            as_frame_in(library, array) if library != "default" and array.dtype == object else array
+        )
+
+    def _filled(self, table: Table) -> Any:
+        """The table as the schema reads it, with its holes filled, and then its indicators."""
+        imputer, flagged = self._imputer, self.indicator_features_
+        lower, upper, is_median = self.min_value_, self.max_value_, self.strategy == "median"
         # The seed is settled here, so that a lazy result is the same each time it is computed.
         seed = self._next_seed() if self.sample_posterior else ()
 
         def complete(rows: Array, first_row: int) -> Array:
-            missing = np.isnan(rows)
-            if is_binary is None:
-                filled = np.where(
-                    missing, per_cell(model, rows, Posterior.mean).clip(lower, upper), rows
-                )
+            if seed:
+                fills = imputer.draws(rows, np.random.default_rng([*seed, first_row]))
             else:
-                rng = np.random.default_rng([*seed, first_row])
-                filled = Sampler(model, lower, upper, is_binary, rng).complete(rows)
+                fills = imputer.medians(rows) if is_median else imputer.fills(rows)
+            missing = np.isnan(rows)
+            filled = np.where(missing, fills.clip(lower, upper), rows)
             return np.hstack([filled, missing[:, flagged]]) if len(flagged) else filled
 
         return table.map(complete, (len(lower) + len(flagged),))
@@ -211,11 +324,13 @@ class GaussianConditioner(OneToOneFeatureMixin, DensityTransformer):
     def conditional_std(self, X: TableLike) -> Any:
         """The standard deviation of each missing cell given its row, and 0 at observed cells.
 
-        It is that of `distribution_`, before any bounds.
+        It is NaN at the holes of categories and text, and in days for dates. With Gaussian
+        margins it is that of `distribution_`, before any bounds.
         """
-        table, model = self._read(X), self._model
+        table, imputer = self._read(X), self._imputer
         return table.map(
-            lambda rows, _: np.sqrt(per_cell(model, rows, Posterior.variance)), (model.n_columns,)
+            lambda rows, _: np.where(np.isnan(rows), imputer.deviations(rows), 0),
+            (self.n_features_in_,),
         )
 
     def conditional_interval(self, X: TableLike, coverage: float = 0.95) -> tuple[Any, Any]:
@@ -230,18 +345,90 @@ class GaussianConditioner(OneToOneFeatureMixin, DensityTransformer):
         Returns
         -------
         lower, upper : ndarray of shape (n_samples, n_features)
-            Clipped to the bounds. At an observed cell both are its value.
+            At an observed cell both are its value. Categorical and text columns are NaN. Dates
+            come back as dates, in arrays of objects.
         """
         check_probability("coverage", coverage)
-        table, model = self._read(X), self._model
-        lower, upper = self.min_value_, self.max_value_
+        X = tabular(X)
+        table, imputer, schema = self._read(X), self._imputer, self._schema
+        lower, upper, others = self.min_value_, self.max_value_, schema.having("category", "text")
 
         def ends(rows: Array, _: int) -> Array:
-            found = per_cell(model, rows, partial(interval, coverage=coverage), 2)
-            return np.where(np.isnan(rows)[:, None], found.clip(lower, upper), rows[:, None])
+            found = imputer.intervals(rows, coverage).clip(lower, upper)
+            found = np.where(np.isnan(rows)[:, None], found, rows[:, None])
+            found[..., others] = np.nan
+            return found
 
-        both = table.map(ends, (2, model.n_columns))
-        return both[:, 0], both[:, 1]
+        both, times = table.map(ends, (2, schema.n_columns)), schema.only("date", "duration")
+        return as_filled_array(X, times, both[:, 0]), as_filled_array(X, times, both[:, 1])
+
+    def conditional_proba(self, X: TableLike, column: Column) -> Any:
+        """The probability of each level of a categorical column, given the rest of each row.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+        column : int or str
+            Its name or position.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_levels)
+            In the order of ``categories_[column]``; for a 0/1 column, of 0 and then 1. An observed
+            level has probability 1, and one that `fit` did not see counts as a hole.
+        """
+        table, imputer = self._read(X), self._imputer
+        (j,) = kept_positions(column, self._schema.names, self.n_features_in_).tolist()
+        if j in self.binary_features_:
+
+            def both_outcomes(rows: Array, _: int) -> Array:
+                ones = np.where(np.isnan(rows[:, j]), imputer.fills(rows)[:, j], rows[:, j]).clip(
+                    0, 1
+                )
+                return np.column_stack([1 - ones, ones])
+
+            return table.map(both_outcomes, (2,))
+        if isinstance(imputer, PlainImputer) or j not in imputer.margins.levels:
+            raise ValueError(
+                f"Column {column!r} is not categorical, so it has no levels. List it in "
+                "categorical_features, or use conditional_interval."
+            )
+        return table.map(
+            lambda rows, _: imputer.chances(rows, j), imputer.margins.levels[j].codes.shape
+        )
+
+    def _log_density(self) -> Callable[[Array], Array]:
+        numeric = self._schema.numeric if self.__sklearn_is_fitted__() else ()
+        if self.__sklearn_is_fitted__() and not len(numeric):
+            return lambda rows: np.zeros(len(rows))
+        log_density = super()._log_density()
+        return (
+            log_density
+            if len(numeric) == self.n_features_in_
+            else lambda rows: log_density(rows[:, numeric])
+        )
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """As in scikit-learn: "default" for arrays, or "pandas" or "polars" for frames."""
+        # scikit-learn keeps its own record private, and `transform` must know to keep the dtypes.
+        self._output = transform or self._output
+        return super().set_output(transform=transform)
+
+    def __sklearn_clone__(self) -> Self:
+        twin = super().__sklearn_clone__()
+        return twin.set_output(transform=self._output) if self._output else twin
+
+    def _state(self) -> dict[str, Any]:
+        state = super()._state()
+        return state | {"_learned": self._learned.stored()} if self._learned else state
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        if "margins" not in state:
+            # Format 1 lacks these parameters. Its fit stands as it is, with Gaussian margins.
+            state |= {"categorical_features": "from_dtype", "margins": "auto", "strategy": "mean"}
+        super()._restore(state)
+        if state.get("_learned"):
+            self._learned = Imputer.restored(state["_learned"])
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The input's names, and then ``missingindicator_<name>`` for each indicator."""

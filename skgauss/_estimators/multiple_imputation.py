@@ -3,22 +3,23 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
-import narwhals as nw
 import numpy as np
 from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 
-from .._support.names import abridged, describe_columns
-from .._support.numbers import is_record_batch
+from .._support.names import abridged, describe_columns, is_frame
 from .._support.parameters import check_count, generator
 from .._support.types import Array, Seed, TableLike
 from .._support.warn import warn
 from .._tables.columns import Columns
+from .._tables.reading import tabular
+from .._tables.schema import Schema
 from .._tables.table import Table
 from .._tables.threads import one_blas_thread
 from .._tables.weights import are_counts, used_weights
+from .._tables.writing import as_filled_array, as_filled_frame
 from .base import innermost, is_fixed
 from .conditioner import GaussianConditioner
 from .source import takes_weights
@@ -75,7 +76,7 @@ def multiple_impute(
             f"conditioner must be a GaussianConditioner; got {type(conditioner).__name__}."
         )
     check_count("n_imputations", n_imputations)
-    reader = clone(conditioner)
+    X, reader = tabular(X), clone(conditioner)
     reader._check_parameters()
     table = reader._read_first(X, sample_weight)
     weights = used_weights(table)
@@ -92,9 +93,13 @@ def multiple_impute(
         )
     seeds = generator(random_state).integers(2**63, size=n_imputations)
     tables = Parallel(n_jobs)(
-        delayed(_impute_once)(conditioner, X, table, resample, seed) for seed in seeds
+        delayed(_impute_once)(conditioner, table, resample, seed) for seed in seeds
     )
-    return [_like(X, table) for table in tables]
+    schema = cast(Schema, table.schema)
+    if is_frame(X):
+        is_hole = np.isnan(table.read())
+        return [as_filled_frame(X, schema, filled, is_hole) for filled in tables]
+    return [as_filled_array(X, schema, filled) for filled in tables]
 
 
 def _check_evidence(table: Table, copies: Array) -> None:
@@ -156,27 +161,15 @@ def _unchanged(weights: Array | None, rng: np.random.Generator) -> Any:
 
 def _impute_once(
     conditioner: GaussianConditioner,
-    X: TableLike,
     table: Table,
     resample: Callable[[np.random.Generator], Array],
     seed: int,
 ) -> Array:
     rng = np.random.default_rng(seed)
-    imputer = clone(conditioner).set_output(transform="default")
+    imputer = clone(conditioner)
     imputer.set_params(sample_posterior=True, add_indicator=False, random_state=rng)
     # joblib's workers run BLAS on fewer threads than the caller, which would change the round-off.
     with one_blas_thread():
         # A table's weights count rows, whole or not, so the priors see all the rows.
         imputer.fit(replace(table, weights=resample(rng)))
-        return imputer.transform(X)
-
-
-def _like(X: TableLike, values: Array) -> Any:
-    if nw.dependencies.is_pandas_dataframe(X):
-        return type(X)(values, index=X.index, columns=X.columns)
-    if is_record_batch(X):
-        return type(X).from_arrays(list(values.T), names=X.column_names)
-    if nw.dependencies.is_into_dataframe(X):
-        frame = nw.from_native(X)
-        return nw.from_numpy(values, schema=frame.columns, backend=frame.implementation).to_native()
-    return values
+        return imputer._filled(table)

@@ -10,7 +10,8 @@ from .._algebra.density import Density, aligned_components
 from .._em.fitting import Fit
 from .._em.loop import Control
 from .._imputation.choice import fit_automatic
-from .._imputation.draws import Sampler
+from .._imputation.draws import BoundedDraws
+from .._imputation.ensemble import Origins
 from .._support.types import Array
 from .._tables.rows import Rows
 from .._tables.table import Table
@@ -45,7 +46,7 @@ def fit_source(
             estimator.fit(rows, **keywords)
     density = estimator if isinstance(estimator, Density) else from_sklearn(estimator)
     return Fit(
-        aligned_components(density, table.names, table.cells.shape[1]),
+        aligned_components(density, table.names, len(table.columns.means)),
         getattr(estimator, "n_iter_", 0),
         getattr(estimator, "converged_", True),
     )
@@ -67,9 +68,12 @@ def _for_scikit_learn(
     if np.isnan(X).any():
         # Dropping rows would lose data and bias the rest, and conditional means would shrink the
         # spread. One draw from the default model does neither.
-        model = columns.restore(fit_automatic(Rows.of(table), None, control, rng).components)
+        origins = Origins.of_numbers(len(columns.varying))
+        model = columns.restore(
+            fit_automatic(Rows.of(table), origins, None, control, rng).components
+        )
         unbounded = np.full(X.shape[1], np.inf)
-        X = Sampler(model, -unbounded, unbounded, columns.is_binary, rng).complete(X)
+        X = BoundedDraws(model, -unbounded, unbounded, columns.is_binary, rng).complete(X)
     if table.weights is None:
         return X, {}
     weights = table.weights[is_used]

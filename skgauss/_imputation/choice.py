@@ -14,7 +14,7 @@ from .._support.leads import is_clear_lead
 from .._tables.rows import Rows
 from .._tables.sample import Sample
 from .._tables.table import Table
-from .ensemble import fit_ensemble
+from .ensemble import Origins, fit_ensemble
 
 # Past this many columns a dense covariance is too slow, however many rows there are.
 _MOST_DENSE_COLUMNS = 1000
@@ -22,18 +22,22 @@ _MOST_DENSE_COLUMNS = 1000
 _FEWEST_LOW_RANK_COLUMNS = 30
 _AMPLE_ROWS_PER_COLUMN = 5
 # With more columns than this and fewer rows than columns, a dense model is not worth trying.
-_WIDE_COLUMNS = 128
+WIDE_COLUMNS = 128
 _FEWEST_HELD_OUT_ROWS = 3
 
 
 def fit_automatic(
-    rows: Rows, shrinkage: float | None, control: Control, rng: np.random.Generator
+    rows: Rows,
+    origins: Origins,
+    shrinkage: float | None,
+    control: Control,
+    rng: np.random.Generator,
 ) -> Fit:
     """Low rank for a wide table; else one Gaussian, or an ensemble of mixtures around it."""
     size = rows.n_columns
     if not size:
         return Fit.of_no_columns()
-    if size > _MOST_DENSE_COLUMNS or size > max(rows.weight, _WIDE_COLUMNS):
+    if size > _MOST_DENSE_COLUMNS or size > max(rows.weight, WIDE_COLUMNS):
         return _fit_low_rank(rows, control)
     sample = Sample.of(rows, rng)
     is_short = (
@@ -42,7 +46,8 @@ def fit_automatic(
     if is_short and _prefers_low_rank(sample, shrinkage, control.loosened(ROUGH_TOL)):
         return _fit_low_rank(rows, control)
     gaussian, run = fit_gaussian(rows, shrinkage, control)
-    return Fit.of(fit_ensemble(rows, sample, gaussian, shrinkage, rng), run)
+    committee = fit_ensemble(rows, sample, gaussian, origins, shrinkage, rng)
+    return replace(Fit.of(committee.components, run), starts=committee.starts)
 
 
 def fit_sized(

@@ -9,6 +9,7 @@ from scipy.stats import truncnorm
 from .._kernels.components import Components, Posterior
 from .._kernels.covariance import Covariance
 from .._support.types import Array
+from .amounts import draw_places
 from .marginals import Marginals
 
 # Whole rows are redrawn until they fall within the bounds, which samples the truncated law
@@ -18,7 +19,7 @@ _MOST_ROUNDS = 50
 
 
 @dataclass(frozen=True)
-class Sampler:
+class BoundedDraws:
     model: Components[Covariance]
     lower: Array  # (p,)
     upper: Array
@@ -50,7 +51,7 @@ class Sampler:
     def _joint_draw(self, posterior: Posterior) -> Array:
         """Matheron's rule: a prior draw, plus the conditional mean of its misfit."""
         block, covariance = posterior.block, self.model.covariance
-        labels = self._choose(posterior.responsibilities)
+        labels = draw_places(posterior.responsibilities, self.rng)
         noise = covariance.noise(labels, self.rng).T
         shifted = replace(block, values=block.values - noise * block.observed)
         deviations = covariance.condition(posterior.means, shifted).deviations()
@@ -92,14 +93,10 @@ class Sampler:
             log_weights = np.nan_to_num(
                 np.log(cell.weights * -np.expm1(far - near)) + near, nan=-np.inf
             )
-        chosen = self._choose(np.exp(log_weights - log_weights.max(axis=0))), np.arange(len(lower))
+        chosen = (
+            draw_places(np.exp(log_weights - log_weights.max(axis=0)), self.rng),
+            np.arange(len(lower)),
+        )
         with np.errstate(all="ignore"):
             standard = truncnorm.ppf(uniforms, low[chosen], high[chosen])
         return cell.means[chosen] + cell.deviations[chosen] * np.nan_to_num(standard)
-
-    def _choose(self, weights: Array) -> Array:
-        """One component for each column of (K, n) weights."""
-        cumulative = np.cumsum(weights, axis=0)
-        return np.count_nonzero(
-            cumulative[:-1] <= self.rng.random(len(cumulative.T)) * cumulative[-1], axis=0
-        )

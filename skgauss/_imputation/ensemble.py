@@ -1,139 +1,270 @@
-"""The default mixture: coarse and fine clusterings beside one Gaussian, weighted on held-out rows.
+"""The default model: a committee of coarse and fine mixtures beside one Gaussian.
 
-One mixture fitted to convergence overfits. Several small ones, each given a single EM step, make
-different errors, and their sum is still a mixture.
+One mixture fitted to convergence overfits. Several, each from its own clustering and given a few
+EM steps, make different errors. Their weights are those that best fill cells that were hidden
+while they were fitted.
 """
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import accumulate
 
 import numpy as np
+from scipy.optimize import nnls
 
-from .._em.clusters import Completed
-from .._em.expectation import Moments, expect
-from .._em.fitting import shrunk_covariances
-from .._em.loop import Control, iterate
-from .._em.priors import floored, keeping_relations
+from .._em.clusters import cluster, completed, random_seeds
+from .._em.expectation import Moments
+from .._em.priors import TargetPrior, floored, predictive_widening
+from .._kernels.blocks import Block
 from .._kernels.components import Components, dense_components
 from .._kernels.dense import Dense
-from .._kernels.linalg import normalise
+from .._support.leads import is_clear_lead
 from .._support.types import Array
-from .._tables.rows import Rows
-from .._tables.sample import Sample
-from .calibration import covariance_scale
+from .._tables.rows import Rows, Sums, add, standard_rows
+from .._tables.sample import SAMPLE_ROWS, Sample
+from .predictions import Committee
 
-# The number of clusters in each member. The first stands for the single Gaussian, which has seen
-# the held-out rows and so cannot be judged on them itself.
-_MEMBER_SIZES = (1, 4, 8, 16, 32)
-_FEWEST_ROWS_PER_CLUSTER = 3
+# The number of clusters in each member. The first stands for the one Gaussian, which has seen the
+# hidden cells and so cannot be judged on them itself.
+_MEMBER_SIZES = (1, 4, 8, 8, 16, 16, 32, 32)
+_FEWEST_ROWS_PER_CLUSTER = 4
 # A member is left out where its covariances would hold more numbers than this.
 _MOST_MEMBER_NUMBERS = 2**19
-# The share by which the covariance of a cluster with almost no rows is widened.
-_SMALL_CLUSTER_WIDENING = 0.4
-# Each member appears at both of these multiples of its covariances, which gives it heavy tails.
-_WIDTHS = np.array([0.85, 2.5])
-# Likelihood alone favours members that cling to discrete values, and those impute worse. So the
-# weights get a prior that is even across members, worth this share of the held-out rows.
-_PRIOR_STRENGTH = 0.4
-_PRIOR_SHARE_BY_WIDTH = np.array([0.75, 0.25])
-# The ensemble replaces one Gaussian when it gains this many nats in all on the held-out rows.
-# On Gaussian data it loses.
-_CONVINCING_GAIN = 2.0
-# The weight of each of two components for outlying rows, and how much wider they are.
-_OUTLIER_WEIGHT = 1e-3
-_OUTLIER_WIDTH = 9.0
-_WEIGHT_CONTROL = Control(tol=1e-4, max_iter=20)
+# The share of cells that is hidden, in as many rows as it takes to hide this many.
+_HIDDEN_SHARE, _HIDDEN_CELLS = 0.15, 1200
+# A component's covariance is shrunk toward its member's by this many rows for each coordinate.
+# As parts of one mixture, members are weighted by their densities, which takes steadier ones.
+_PRIOR_ROWS, _PRIOR_ROWS_IN_ONE_MIXTURE = 0.1, 1.2
+# The share of a discrete coordinate's noise that every component keeps, so that none clings to it.
+_DISCRETE_NOISE = 0.15
+# Keeps exact relations from deciding which components are near a row.
+_LEAST_BLUR = 1e-3
+# New rows lie farther from a cluster than the few that it was fitted to: by this share for each
+# coordinate, over its number of rows.
+_WIDENING = 0.35
+# The members' weights are evened out as by this many cells on which their errors are independent.
+_EVENING_CELLS = 3.0
+
+
+@dataclass(frozen=True)
+class Origins:
+    """What the ensemble needs to know about the columns behind a table's coordinates."""
+
+    owners: Array  # (q,), the column that each belongs to
+    is_discrete: Array  # (q,)
+    # False where some column is plainly not normal, so that the ensemble need not prove its worth.
+    may_be_gaussian: bool = True
+    # Whether the members are to be added up into one mixture, and not used as a committee.
+    is_one_mixture: bool = True
+
+    @classmethod
+    def of_numbers(cls, n_columns: int) -> "Origins":
+        return cls(np.arange(n_columns), np.zeros(n_columns, dtype=bool))
+
+    def take(self, index: Array) -> "Origins":
+        return replace(self, owners=self.owners[index], is_discrete=self.is_discrete[index])
 
 
 def fit_ensemble(
     rows: Rows,
     sample: Sample,
     gaussian: Components[Dense],
+    origins: Origins,
     shrinkage: float | None,
     rng: np.random.Generator,
-) -> Components[Dense]:
-    """The ensemble, or `gaussian` itself where held-out rows give no reason to leave it."""
-    training, held_out = sample.split()
-    most = min(
-        len(training.keys) // _FEWEST_ROWS_PER_CLUSTER, _MOST_MEMBER_NUMBERS // rows.n_columns**2
-    )
+) -> Committee[Dense]:
+    """The ensemble, or `gaussian` alone where the hidden cells give no reason to leave it."""
+    most = min(len(sample.X) // _FEWEST_ROWS_PER_CLUSTER, _MOST_MEMBER_NUMBERS // rows.n_columns**2)
     sizes = [size for size in _MEMBER_SIZES if size <= most]
-    if len(sizes) < 2:
-        return gaussian
-    completed = Completed.of(training, gaussian)
-    moments, members = completed.cluster([completed.random_seeds(size, rng) for size in sizes])
-    start = _maximise(moments, members, shrinkage, gaussian)
-    weights, gain = _learn_weights(_log_ratios(start, members, held_out.X), held_out.weights)
-    if gain < _CONVINCING_GAIN:
-        return gaussian
-    _, moments = expect(rows, start, members)
-    fitted = _assemble(_maximise(moments, members, shrinkage, gaussian), members, gaussian, weights)
-    scale = covariance_scale(_assemble(start, members, gaussian, weights), held_out, rng)
-    return replace(fitted, covariance=Dense(scale * fitted.covariance.matrices))
-
-
-def _maximise(
-    moments: Moments, members: list[slice], shrinkage: float | None, gaussian: Components[Dense]
-) -> Components[Dense]:
-    """The M-step of every member. Each member's weights sum to 1."""
-    matrices = np.concatenate(
-        [shrunk_covariances(moments[part], shrinkage, gaussian.covariance) for part in members]
+    if len(sizes) < 2 or len(set(origins.owners)) < 2:
+        return Committee(gaussian)
+    is_hidden = _hide(sample.X, origins.owners, rng)
+    X, judged = sample.X.copy(), slice(len(is_hidden))
+    X[judged][is_hidden] = np.nan
+    filled, unknown = completed(X, sample.weights, gaussian)
+    trainer = _Trainer(gaussian, unknown, origins, shrinkage)
+    seeds = [random_seeds(sample.weights, size, rng) for size in sizes]
+    metrics = _metrics(gaussian, origins.owners, len(sizes), rng)
+    starts = tuple(accumulate(sizes[:-1], initial=0))
+    committee = trainer.maximised(
+        cluster(replace(sample, X=filled), unknown, seeds, metrics), starts
     )
-    # New rows lie farther from a cluster than the few that it was fitted to.
-    n_columns = matrices.shape[-1]
-    matrices *= (1 + _SMALL_CLUSTER_WIDENING * n_columns / (moments.counts + n_columns))[
-        :, None, None
-    ]
-    return Components(np.log(moments.counts / moments.counts[0]), moments.means, Dense(matrices))
+    is_near = trainer.nearest(committee, filled)
+    committee = trainer.stepped(committee, trainer.sums(committee, X, sample.weights, is_near))
+
+    errors = _fills(committee, X[judged])[:, is_hidden] - sample.X[judged][is_hidden]
+    cells, columns = np.nonzero(is_hidden)
+    # A column counts once, however many coordinates it has.
+    weights = sample.weights[cells] / np.bincount(origins.owners)[origins.owners[columns]]
+    votes = _votes(errors, weights)
+    if origins.may_be_gaussian and not is_clear_lead(
+        errors[0] ** 2 - (votes @ errors) ** 2, weights, 2
+    ):
+        return Committee(gaussian)
+
+    committee = _kept(committee, votes > 0)
+    filled[judged][is_hidden] = sample.X[judged][is_hidden]
+    is_near = trainer.nearest(committee, filled)
+    committee = trainer.stepped(
+        committee, trainer.sums(committee, sample.X, sample.weights, is_near)
+    )
+    if len(sample.X) < SAMPLE_ROWS:
+        sums = trainer.sums(committee, sample.X, sample.weights, is_near)
+    else:
+        sums = rows.table.reduce(partial(_chunk_sums, rows.standardise, trainer, committee), add)
+    committee = trainer.stepped(committee, sums)
+    return _weighted(committee, votes[votes > 0], gaussian)
 
 
-def _log_ratios(start: Components[Dense], members: list[slice], X: Array) -> Array:
-    """(width, member, row) log densities, less those of the single Gaussian."""
-    ratios = np.empty((len(_WIDTHS), len(members), len(X)))
-    widths = _WIDTHS[:, None]
-    for block in start.covariance.layout.split(X):
-        conditioned = start.covariance.condition(start.means, block)
-        distances = conditioned.distances(start.covariance.precisions)[:, None]
-        joint = (distances * (1 - 1 / widths) - block.observed.sum(axis=0) * np.log(widths)) / 2
-        log_densities = conditioned.log_densities
-        joint += (log_densities - log_densities[0] + start.log_weights[:, None])[:, None]
-        for index, member in enumerate(members):
-            ratios[:, index, block.rows] = normalise(joint[member])[1]
-    return ratios
+def _hide(X: Array, owners: Array, rng: np.random.Generator) -> Array:
+    """A mask of observed cells in the first rows, which are in random order."""
+    n_columns = len(set(owners))
+    share = max(_HIDDEN_SHARE, 0.6 / n_columns)
+    X = X[: int(_HIDDEN_CELLS / share / n_columns) + 1]
+    return (rng.random((len(X), owners.max() + 1)) < share)[:, owners] & ~np.isnan(X)
 
 
-def _learn_weights(log_ratios: Array, row_weights: Array) -> tuple[Array, float]:
-    """(width, member) weights by EM, and their total gain in nats over the single Gaussian."""
-    _, n_members, n_rows = log_ratios.shape
-    densities, log_totals = normalise(log_ratios.reshape(-1, n_rows))
-    shares = row_weights / row_weights.sum()
-    prior = np.repeat(_PRIOR_SHARE_BY_WIDTH / n_members, n_members)
+def _metrics(
+    gaussian: Components[Dense], owners: Array, count: int, rng: np.random.Generator
+) -> Array:
+    """(count, q) weights for distances. Columns that others predict count more, give or take."""
+    covariance = gaussian.covariance
+    explained = 1 - 1 / (covariance.variances[0] * covariance.precisions[0].diagonal())
+    weights = np.maximum(explained, 0.05) / np.sqrt(np.bincount(owners)[owners])
+    return weights * rng.exponential(size=(count, owners.max() + 1))[:, owners] ** 0.5
 
-    def step(weights: Array) -> tuple[float, Array]:
-        mixed = weights @ densities
-        objective = shares @ np.log(mixed) + _PRIOR_STRENGTH * prior @ np.log(weights)
-        return objective, (weights * (densities @ (shares / mixed)) + _PRIOR_STRENGTH * prior) / (
-            1 + _PRIOR_STRENGTH
+
+@dataclass(frozen=True)
+class _Trainer:
+    """EM for all members at once, in which a row is shared by two components of each."""
+
+    gaussian: Components[Dense]
+    unknown: Array  # what the Gaussian's fills lack, on average, of the covariance
+    origins: Origins
+    shrinkage: float | None
+
+    def nearest(self, committee: Committee[Dense], filled: Array) -> Array:
+        """A (K, n) mask of the two components of each member that best fit each completed row."""
+        model = committee.components
+        blurred = Dense(
+            model.covariance.matrices + self.unknown + _LEAST_BLUR * np.eye(model.n_columns)
+        )
+        is_near = np.empty((len(model), len(filled)), dtype=bool)
+        for block in blurred.layout.split(filled):
+            scores = (
+                blurred.condition(model.means, block).log_densities + model.log_weights[:, None]
+            )
+            for member in committee.members:
+                part = scores[member]
+                second = np.where(part < part.max(axis=0), part, -np.inf).max(axis=0)
+                is_near[member, block.rows] = part >= second
+        return is_near
+
+    def sums(self, committee: Committee[Dense], X: Array, weights: Array, is_near: Array) -> Sums:
+        """The E-step, on the pairs that are `nearest`."""
+        model = committee.components
+        total: Sums = ()
+        for part in committee.pieces(X, 2 * len(committee.starts)):
+            labels, rows = np.nonzero(is_near[:, part])
+            pairs = model.covariance.pairs(model.means, X[part], rows, labels)
+            log_densities = np.full(is_near[:, part].shape, -np.inf)
+            log_densities[labels, rows] = pairs.log_densities
+            shares = committee.shares(log_densities)[labels, rows]
+            total = add(total, pairs.moments(shares * weights[part][rows]))
+        return total
+
+    def stepped(self, committee: Committee[Dense], sums: Sums) -> Committee[Dense]:
+        return self.maximised(Moments.of(committee.components, *sums), committee.starts)
+
+    def maximised(self, moments: Moments, starts: tuple[int, ...]) -> Committee[Dense]:
+        """The M-step. Each member's weights sum to 1."""
+        counts, size = moments.counts, moments.means.shape[1]
+        strength = 1 + size * (
+            _PRIOR_ROWS_IN_ONE_MIXTURE if self.origins.is_one_mixture else _PRIOR_ROWS
+        )
+        sizes = np.diff(starts, append=len(counts))
+        totals = np.add.reduceat(counts, starts)
+        noise = 1 / self.gaussian.covariance.precisions[0].diagonal()
+        pooled = np.add.reduceat(moments.scatters, starts) / totals[:, None, None]
+        pooled *= predictive_widening(totals - sizes, size + sizes)[:, None, None]
+        if self.shrinkage is None:
+            # Few rows relate any columns exactly. The Gaussian knows which relations are real.
+            pooled += np.diag(noise) * (size / totals[0])
+            matrices = TargetPrior(strength, pooled.repeat(sizes, axis=0)).covariances(
+                counts, moments.scatters
+            )
+        else:
+            spreads = moments.scatters / counts[:, None, None]
+            matrices = (1 - self.shrinkage) * spreads + self.shrinkage * (
+                pooled * np.eye(size)
+            ).repeat(sizes, axis=0)
+        matrices *= (1 + _WIDENING * size / (counts + strength))[:, None, None]
+        matrices += np.diag(_DISCRETE_NOISE * noise * self.origins.is_discrete)
+        log_weights = np.log(counts / totals.repeat(sizes))
+        return Committee(Components(log_weights, moments.means, Dense(floored(matrices))), starts)
+
+
+def _chunk_sums(
+    standardise: Callable[[Array], Array],
+    trainer: _Trainer,
+    committee: Committee[Dense],
+    X: Array,
+    weights: Array,
+) -> Sums:
+    X, weights = standard_rows(standardise, X, weights)
+    if not len(X):
+        return ()
+    filled, _ = completed(X, weights, trainer.gaussian)
+    return trainer.sums(committee, X, weights, trainer.nearest(committee, filled))
+
+
+def _fills(committee: Committee[Dense], X: Array) -> Array:
+    """(members, n, q): each member's conditional means."""
+    model = committee.components
+
+    def of_block(block: Block) -> Array:
+        conditioned = model.covariance.condition(model.means, block)
+        shares, deviations = committee.shares(conditioned.log_densities), conditioned.deviations()
+        return np.array(
+            [
+                np.einsum("kpn,kn->pn", deviations[member], shares[member])
+                + model.means[member].T @ shares[member]
+                for member in committee.members
+            ]
         )
 
-    weights = iterate(step, prior, _WEIGHT_CONTROL, accelerate=False).update
-    # Copies of a row are one piece of evidence, so rows are counted by Kish's formula.
-    gain = shares @ (np.log(weights @ densities) + log_totals) / (shares @ shares)
-    return weights.reshape(-1, n_members), float(gain)
+    return model.map_blocks(of_block, X, len(committee.starts), model.n_columns).swapaxes(0, 1)
 
 
-def _assemble(
-    fitted: Components[Dense], members: list[slice], gaussian: Components[Dense], weights: Array
-) -> Components[Dense]:
-    """One mixture from the members at each width, with the full Gaussian for its stand-in."""
-    means = np.concatenate([gaussian.means, fitted.means[1:]])
-    matrices = np.concatenate([gaussian.covariance.matrices, fitted.covariance.matrices[1:]])
-    weights = np.repeat(weights, [member.stop - member.start for member in members], axis=1)
-    # A row may be outlying as a whole, or in single cells that say little about the others.
-    (overall,) = gaussian.covariance.matrices
-    by_cell = overall + keeping_relations(_OUTLIER_WIDTH * np.eye(len(overall)), overall)
-    outliers = np.array([_OUTLIER_WIDTH * overall, floored(by_cell)])
-    return dense_components(
-        np.append(weights * fitted.weights, [_OUTLIER_WEIGHT] * 2),
-        np.concatenate([means] * len(_WIDTHS) + [gaussian.means] * 2),
-        np.concatenate([width * matrices for width in _WIDTHS] + [outliers]),
+def _votes(errors: Array, weights: Array) -> Array:
+    """The members' weights with the least squared error, evened out where cells are few."""
+    shares = weights / weights.sum()
+    products = (errors * shares) @ errors.T
+    ridge = _EVENING_CELLS * products.diagonal().min() * (shares @ shares) + 1e-12
+    root = np.linalg.cholesky(products + ridge * np.eye(len(errors)))
+    # Least squares on the simplex is non-negative least squares, up to the solution's scale.
+    votes = nnls(root.T, np.linalg.solve(root, np.ones(len(errors))))[0]
+    return votes / votes.sum()
+
+
+def _kept(committee: Committee[Dense], is_kept: Array) -> Committee[Dense]:
+    sizes = np.diff(committee.starts, append=len(committee.components))
+    index, model = np.repeat(is_kept, sizes), committee.components
+    parts = Components(
+        model.log_weights[index], model.means[index], Dense(model.covariance.matrices[index])
+    )
+    return Committee(parts, tuple(accumulate(sizes[is_kept][:-1].tolist(), initial=0)))
+
+
+def _weighted(
+    committee: Committee[Dense], votes: Array, gaussian: Components[Dense]
+) -> Committee[Dense]:
+    """With the members' weights, and the full Gaussian in the place of its stand-in."""
+    model, sizes = committee.components, np.diff(committee.starts, append=len(committee.components))
+    means, matrices = model.means.copy(), model.covariance.matrices.copy()
+    if sizes[0] == 1:
+        means[0], matrices[0] = gaussian.means[0], gaussian.covariance.matrices[0]
+    return replace(
+        committee, components=dense_components(model.weights * votes.repeat(sizes), means, matrices)
     )

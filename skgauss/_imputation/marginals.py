@@ -15,7 +15,7 @@ _NEGLIGIBLE = 1e-14
 # A quantile is found when its probability is off by this share of itself.
 _QUANTILE_TOL = 1e-10
 _MOST_QUANTILE_STEPS = 100
-_TINY = np.finfo(np.float64).tiny
+_TINY = 1e-300
 
 
 def per_cell(
@@ -44,15 +44,27 @@ class Marginals:
         means = conditioned.deviations()[:, columns, rows] + posterior.means[:, columns]
         variances = conditioned.variances()
         variances = variances[:, columns, rows if variances.shape[2] > 1 else 0]
-        return cls(
-            posterior.responsibilities[:, rows], means, np.sqrt(np.maximum(variances, _TINY))
-        )
+        return cls.of_variances(posterior.responsibilities[:, rows], means, variances)
 
-    def mirrored(self) -> "Marginals":
-        return Marginals(self.weights, -self.means, self.deviations)
+    @classmethod
+    def of_variances(cls, weights: Array, means: Array, variances: Array) -> "Marginals":
+        return cls(weights, means, np.sqrt(np.maximum(variances, _TINY)))
+
+    @classmethod
+    def of_ragged(cls, cells: Array, weights: Array, means: Array, variances: Array) -> "Marginals":
+        """From a flat list of Gaussians, each with the number of its cell."""
+        order = np.argsort(cells, kind="stable")
+        _, starts, places = np.unique(cells[order], return_index=True, return_inverse=True)
+        ranks = np.arange(len(order)) - starts[places]
+        table = np.zeros((3, ranks.max() + 1, len(starts)))
+        table[:, ranks, places] = weights[order], means[order], variances[order]
+        return cls.of_variances(*table)
 
     def quantiles(self, level: float) -> Array:
         """Newton's method on the probit scale, where one Gaussian is a line, inside a bracket."""
+        if level > 0.5:
+            # The lower tail is the one that floating point resolves.
+            return -Marginals(self.weights, -self.means, self.deviations).quantiles(1 - level)
         target = ndtri(level)
         own = self.means + target * self.deviations
         if len(own) == 1:
@@ -80,7 +92,8 @@ class Marginals:
                 )
             if not len(cells):
                 break
-            z = np.clip((guess[cells] - means) * slopes, -38, 38)
+            with np.errstate(over="ignore"):
+                z = np.clip((guess[cells] - means) * slopes, -38, 38)
             mass = np.bincount(cells, weights * ndtr(z), len(guess))
             density = np.bincount(cells, weights * slopes * np.exp(-z * z / 2), len(guess))
             low, high = np.where(mass < level, guess, low), np.where(mass < level, high, guess)
@@ -95,11 +108,10 @@ class Marginals:
         return guess
 
 
-def interval(posterior: Posterior, coverage: float) -> Array:
-    """(2, p, n): the ends of each missing cell's equal-tailed interval."""
+def quantiles(posterior: Posterior, levels: tuple[float, ...]) -> Array:
+    """(levels, p, n): those of each missing cell."""
     shape = posterior.block.values.shape
     columns, rows = np.nonzero(np.broadcast_to(~posterior.block.observed, shape))
-    marginals, tail = Marginals.at(posterior, columns, rows), (1 - coverage) / 2
-    ends = np.zeros((2, *shape))
-    ends[:, columns, rows] = marginals.quantiles(tail), -marginals.mirrored().quantiles(tail)
-    return ends
+    marginals, found = Marginals.at(posterior, columns, rows), np.zeros((len(levels), *shape))
+    found[:, columns, rows] = [marginals.quantiles(level) for level in levels]
+    return found

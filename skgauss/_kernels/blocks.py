@@ -25,15 +25,21 @@ class Slots:
     def of(cls, listed: Array, counts: Array, hold_missing: bool) -> "Slots":
         """From an (n, p) mask of the cells to list, and its count in each row."""
         n_rows, n_columns = listed.shape
-        places = np.arange(max(counts.max(), 1))[:, None]
-        padded = places >= counts
+        columns = cls.columns_of(listed, counts)
+        pairs = columns[:, None] * (n_columns + 1) + columns
+        cells = columns * n_rows + np.arange(n_rows)
+        return cls(hold_missing, columns, columns == n_columns, cells, pairs)
+
+    @staticmethod
+    def columns_of(listed: Array, counts: Array) -> Array:
+        n_rows, n_columns = listed.shape
+        places = np.arange(counts.max(initial=1))[:, None]
         cells = np.append(np.flatnonzero(listed), 0).take(
             np.cumsum(counts) - counts + places, mode="clip"
         )
         columns = cells - n_columns * np.arange(n_rows)
-        np.copyto(columns, n_columns, where=padded)
-        pairs = columns[:, None] * (n_columns + 1) + columns
-        return cls(hold_missing, columns, padded, columns * n_rows + np.arange(n_rows), pairs)
+        np.copyto(columns, n_columns, where=places >= counts)
+        return columns
 
 
 @dataclass

@@ -9,6 +9,7 @@ import numpy as np
 from .._support.types import Array
 from .blocks import Block
 from .layout import Layout
+from .pairs import Pairs
 
 
 class Conditioned(ABC):
@@ -61,6 +62,10 @@ class Covariance(ABC):
         """Condition every component on every row of a block."""
 
     @abstractmethod
+    def pairs(self, means: Array, X: Array, rows: Array, labels: Array) -> Pairs:
+        """Condition the component at each of the ascending `labels` on its row of X."""
+
+    @abstractmethod
     def given(self, means: Array, block: Block) -> tuple[Conditioned, "Covariance"]:
         """`condition` for a shared pattern, with the covariance of its missing columns."""
 
@@ -75,6 +80,14 @@ class Covariance(ABC):
     @abstractmethod
     def scaled(self, scales: Array) -> Self:
         """The covariance after each column is multiplied by its scale."""
+
+    @abstractmethod
+    def mapped(self, coefficients: Array) -> "Covariance":
+        """The covariance after each column goes through a function of its own.
+
+        `coefficients` is (orders, K, p): the functions' terms in the orthonormal Hermite
+        polynomials of each component's standardised columns, from the first order up.
+        """
 
     @abstractmethod
     def projected(self, matrix: Array) -> Array:

@@ -20,6 +20,7 @@ from .dense_rows import (
 )
 from .layout import DenseLayout
 from .linalg import diagonals, invert_lower, log_determinants, outer, symmetrised, whiten
+from .pairs import DensePairs
 
 # Expanding (x − μ)ᵀ Λ (x − μ) cancels terms as large as the squared distance from the centre to μ.
 # Below this, the error in a log density stays under 1e-10.
@@ -83,6 +84,16 @@ class Dense(Covariance):
             return FewMissing(precisions, self.log_determinants, means, block, slots)
         return FewObserved(self._gatherable_matrices, means, block, slots)
 
+    @cached_property
+    def _bordered(self) -> Array:
+        count, size, _ = self._matrices.shape
+        table = np.zeros((2, count, size + 1, size + 1))
+        table[0, :, :-1, :-1], table[1, :, :-1, :-1] = self._matrices, self.precisions
+        return table
+
+    def pairs(self, means: Array, X: Array, rows: Array, labels: Array) -> DensePairs:
+        return DensePairs(self._bordered, self.log_determinants, means, X, rows, labels)
+
     def given(self, means: Array, block: Block) -> tuple[SharedPattern, "Dense"]:
         conditioned = self._shared(means, block)
         return conditioned, Dense(conditioned.schur_complement)
@@ -128,6 +139,14 @@ class Dense(Covariance):
 
     def scaled(self, scales: Array) -> "Dense":
         return Dense(self._matrices * outer(scales))
+
+    def mapped(self, coefficients: Array) -> "Dense":
+        # Mehler's formula, by Horner's rule: terms of one order covary as that power of ρ.
+        correlations, matrices = self._matrices / outer(np.sqrt(self.variances)), 0 * self._matrices
+        for terms in coefficients[::-1]:
+            matrices += outer(terms)
+            matrices *= correlations
+        return Dense(matrices)
 
     def projected(self, matrix: Array) -> Array:
         return symmetrised(matrix @ self._matrices @ matrix.T)

@@ -5,6 +5,7 @@ part (from the covariance). Rows that share a pattern share that factorisation.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -124,12 +125,15 @@ class _OwnPatterns(DenseConditioned):
         np.copyto(np.einsum("iink->ink", submatrices), 1, where=slots.padded[..., None])
         self._factors = factorise(submatrices.reshape(order, order, -1))
 
-    def _solve(self, bordered: Array) -> tuple[Array, Array]:
-        """For v the slots of a (K, p + 1, n) array: A⁻¹ v, and vᵀ A⁻¹ v."""
+    def _whiten(self, bordered: Array) -> Array:
+        """vᵀ A⁻¹ v, for v the slots of a (K, p + 1, n) array. A⁻¹ v waits until it is asked for."""
         vectors = bordered.reshape(len(bordered), -1).T[self._slots.cells]
-        vectors = vectors.reshape(len(vectors), -1)
-        solution = self._factors.solve(vectors)
-        return solution, np.einsum("qn,qn->n", vectors, solution)
+        self._white = self._factors.whitened(vectors.reshape(len(vectors), -1))
+        return np.einsum("qn,qn->n", self._white, self._white)
+
+    @cached_property
+    def _solution(self) -> Array:
+        return self._factors.solved(self._white)
 
     def _finish(self, per_pair: Array, per_component: Array | float) -> None:
         """Set the log densities from the terms of −2 log N."""
@@ -169,13 +173,16 @@ class FewMissing(_OwnPatterns):
     ) -> None:
         super().__init__(precisions, means, block, slots)
         pull = precisions.stack @ self._bordered
-        solution, explained = self._solve(pull)
+        explained = self._whiten(pull)
         unfilled = np.einsum("kpn,kpn->kn", pull, self._bordered)
         self._finish(-explained, unfilled + log_dets[:, None])
-        self._put(self._bordered, -solution)
+
+    @cached_property
+    def _completed(self) -> Array:
+        return self._put(self._bordered, -self._solution)
 
     def deviations(self) -> Array:
-        return self._deviations
+        return self._completed
 
     def variances(self) -> Array:
         variances = np.einsum("iin->in", self._factors.inverse())
@@ -191,8 +198,7 @@ class FewObserved(_OwnPatterns):
     def __init__(self, covariances: Gatherable, means: Array, block: Block, slots: Slots) -> None:
         super().__init__(covariances, means, block, slots)
         self._matrices = covariances.stack[:, :-1, :-1]
-        self._solution, distances = self._solve(self._bordered)
-        self._finish(distances, 0.0)
+        self._finish(self._whiten(self._bordered), 0.0)
 
     def deviations(self) -> Array:
         deviations = self._matrices @ self._put(np.zeros_like(self._bordered), self._solution)

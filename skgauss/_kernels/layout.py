@@ -131,26 +131,9 @@ class DenseLayout(Layout):
             (True, rows[few], counts[few]),
             (False, rows[~few][::-1], n_columns - counts[~few][::-1]),
         ):
-            for start, stop in self._similar_sizes(sizes):
+            for start, stop in similar_sizes(sizes, self.n_components / self.coarseness**2):
                 pieces = self._pieces(index[start:stop], n_columns, int(sizes[stop - 1]))
                 yield from ((piece, False, hold_missing) for piece in pieces)
-
-    def _similar_sizes(self, sizes: Array) -> Iterator[tuple[int, int]]:
-        """Cut ascending sizes into ranges, padding rows wherever a new block would cost more."""
-        tally = np.bincount(sizes).tolist()
-        start = stop = len(sizes)
-        width = len(tally) - 1
-        for size in reversed(range(len(tally))):
-            waste = (_factoring_cost(width) - _factoring_cost(size)) * self.n_components
-            if (
-                waste * tally[size]
-                > self.coarseness**2 * (_BLOCK_OVERHEAD + size * _COLUMN_OVERHEAD) / 2
-            ):
-                yield start, stop
-                stop, width = start, size
-            start -= tally[size]
-        if stop:
-            yield 0, stop
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -169,6 +152,27 @@ class LowRankLayout(Layout):
 
     def _unshared(self, rows: Array, counts: Array, n_columns: int) -> Iterator[Group]:
         return ((piece, False, None) for piece in self._pieces(rows, n_columns, self.rank))
+
+
+def similar_sizes(sizes: Array, n_copies: float = 1) -> Iterator[tuple[int, int]]:
+    """Cut ascending sizes into ranges, padding rows wherever a new block would cost more."""
+    tally = np.bincount(sizes).tolist()
+    start = stop = len(sizes)
+    width = len(tally) - 1
+    for size in reversed(range(len(tally))):
+        waste = (_factoring_cost(width) - _factoring_cost(size)) * n_copies
+        if waste * tally[size] > (_BLOCK_OVERHEAD + size * _COLUMN_OVERHEAD) / 2:
+            yield start, stop
+            stop, width = start, size
+        start -= tally[size]
+    if stop:
+        yield 0, stop
+
+
+def slices(length: int, numbers_each: float) -> Iterator[slice]:
+    """Cut a range into pieces that each hold about a block's numbers."""
+    step = max(int(BLOCK_NUMBERS / numbers_each), 1)
+    return (slice(start, start + step) for start in range(0, length, step))
 
 
 def _factoring_cost(order: Any) -> Any:

@@ -65,6 +65,8 @@ def log_determinants(factors: Array) -> Array:
 
 def invert_lower(factors: Array) -> Array:
     order = factors.shape[-1]
+    if order <= _LARGEST_DIRECT_INVERSE and factors.size >= _SHORTEST_BATCH * 2 * order**2 > 0:
+        return _invert_lower_vectorised(factors.reshape(-1, order, order)).reshape(factors.shape)
     if order <= _LARGEST_DIRECT_INVERSE:
         # An upper triangle is never pivoted, so the result does not depend on the units.
         return np.ascontiguousarray(np.linalg.inv(factors.mT).mT)
@@ -74,6 +76,16 @@ def invert_lower(factors: Array) -> Array:
     bottom = inverse[..., half:, half:] = invert_lower(factors[..., half:, half:])
     inverse[..., half:, :half] = -bottom @ (factors[..., half:, :half] @ top)
     return inverse
+
+
+def _invert_lower_vectorised(factors: Array) -> Array:
+    reciprocals = 1 / diagonals(factors).T
+    slopes = np.multiply(factors.transpose(1, 2, 0), -reciprocals[:, None], order="C")
+    inverse = np.zeros_like(slopes)
+    np.einsum("iin->in", inverse)[...] = reciprocals
+    for j in range(1, len(inverse)):
+        np.einsum("kin,kn->in", inverse[:j, :j], slopes[j, :j], out=inverse[j, :j])
+    return np.ascontiguousarray(inverse.transpose(2, 0, 1))
 
 
 def normalise(log_weights: Array, totals: Array | float = 1.0) -> tuple[Array, Array]:
@@ -112,16 +124,25 @@ class VectorisedCholesky:
         if np.isnan(self.log_determinants).any():
             raise np.linalg.LinAlgError("Matrix is not positive definite")
 
-    def solve(self, vectors: Array) -> Array:
-        """A⁻¹ v for (q, n) vectors."""
-        upper, solution = self._upper, vectors / self._pivots
-        for j in range(1, len(upper)):
-            solution[j] -= np.einsum("kn,kn->n", upper[:j, j], solution[:j]) / upper[j, j]
-        solution[-1] /= upper[-1, -1]
+    def whitened(self, vectors: Array) -> Array:
+        """L⁻¹ v for (q, ..., n) vectors, where A = L Lᵀ: half of a `solve`."""
+        upper, white = self._upper, vectors.copy()
+        for j in range(len(upper)):
+            if j:
+                white[j] -= np.einsum("kn,k...n->...n", upper[:j, j], white[:j])
+            white[j] /= upper[j, j]
+        return white
+
+    def solved(self, white: Array) -> Array:
+        """L⁻ᵀ w: the other half."""
+        upper, solution = self._upper, white / self._pivots
         for j in reversed(range(len(upper) - 1)):
-            solution[j] -= np.einsum("kn,kn->n", upper[j, j + 1 :], solution[j + 1 :])
-            solution[j] /= upper[j, j]
+            solution[j] -= np.einsum("kn,kn->n", upper[j, j + 1 :], solution[j + 1 :]) / upper[j, j]
         return solution
+
+    def solve(self, vectors: Array) -> Array:
+        """A⁻¹ v"""
+        return self.solved(self.whitened(vectors))
 
     def inverse(self) -> Array:
         """A⁻¹, bordered from the last row up, in a third of the work of inverting the factor."""
@@ -150,9 +171,15 @@ class LapackCholesky:
             self._inverted = invert_lower(self._factors)
         return self._inverted
 
+    def whitened(self, vectors: Array) -> Array:
+        columns = vectors.reshape(len(vectors), -1, vectors.shape[-1]).transpose(2, 0, 1)
+        return (self._whiteners() @ columns).transpose(1, 2, 0).reshape(vectors.shape)
+
+    def solved(self, white: Array) -> Array:
+        return (self._whiteners().mT @ white.T[..., None])[..., 0].T
+
     def solve(self, vectors: Array) -> Array:
-        whiteners = self._whiteners()
-        return (whiteners.mT @ (whiteners @ vectors.T[..., None]))[..., 0].T
+        return self.solved(self.whitened(vectors))
 
     def inverse(self) -> Array:
         whiteners = self._whiteners()

@@ -5,11 +5,12 @@ from functools import cached_property
 import numpy as np
 
 from .._support.types import Array
-from .blocks import Block
+from .blocks import Block, zero_filled
 from .covariance import Conditioned, Covariance
 from .dense import require_dense_room
 from .layout import LowRankLayout
 from .linalg import LOG_2PI, factorise, symmetrised, triangle, whiten
+from .pairs import InTurn, Pairs
 
 # Below this ratio of a variance to its noise, the inversion lemma loses under four digits.
 _GREATEST_SIGNAL_TO_NOISE = 1e3
@@ -83,6 +84,9 @@ class LowRank(Covariance):
     def condition(self, means: Array, block: Block) -> "LowRankConditioned":
         return LowRankConditioned(self, means[0], block)
 
+    def pairs(self, means: Array, X: Array, rows: Array, labels: Array) -> "LowRankPairs":
+        return LowRankPairs(self, means[0], X, rows, labels)
+
     def given(self, means: Array, block: Block) -> tuple["LowRankConditioned", "LowRank"]:
         hidden = ~block.observed[:, 0]
         whitener, _ = self.factor_whitener(block.observed)
@@ -99,6 +103,12 @@ class LowRank(Covariance):
 
     def scaled(self, scales: Array) -> "LowRank":
         return LowRank(self.loadings * scales[:, None], self.noise_variances * scales**2)
+
+    def mapped(self, coefficients: Array) -> "LowRank":
+        # The higher orders have no low rank, so they count as noise.
+        linear = self.scaled(coefficients[0, 0] / np.sqrt(self.variances[0]))
+        rest = np.square(coefficients[1:, 0]).sum(axis=0)
+        return LowRank(linear.loadings, linear.noise_variances + rest)
 
     def projected(self, matrix: Array) -> Array:
         loadings = matrix @ self.loadings
@@ -207,3 +217,59 @@ class LowRankConditioned(FactorPosterior, Conditioned):
         packed = self.score_covariances()[first, second] * (2 - (first == second))[:, None]
         shares = 1 + self._covariance.loading_products.T @ packed
         return (shares * self._covariance.noise_variances[:, None] * (1 - self.observed))[None]
+
+
+class LowRankPairs(Pairs):
+    """There is one component, so a pair is a row."""
+
+    def __init__(
+        self, covariance: LowRank, mean: Array, X: Array, rows: Array, labels: Array
+    ) -> None:
+        self.rows, self.labels, self._covariance, self._mean = rows, labels, covariance, mean
+        X = X[rows]
+        block = Block(slice(None), zero_filled(X).T, ~np.isnan(X).T, np.ones(len(X)))
+        self._factors = LowRankConditioned(covariance, mean, block)
+        self.log_densities = self._factors.log_densities[0]
+        self.deviations = self._factors.deviations()[0].T
+
+    def _through_factors(self, loadings: Array, first: Array, second: Array) -> Array:
+        """Entries of W V Wᵀ, for V the factors' covariance given each row."""
+        products = loadings[first, :, None] * loadings[second, None]
+        return np.tensordot(products, self._factors.score_covariances(), 2)
+
+    def hidden_covariances(self, first: Array, second: Array) -> Array:
+        noise = (first == second) * self._covariance.noise_variances[first]
+        return noise[:, None] + self._through_factors(self._covariance.loadings, first, second)
+
+    def observed_precisions(self, first: Array, second: Array) -> Array:
+        own = (first == second) / self._covariance.noise_variances[first]
+        return own[:, None] - self._through_factors(
+            self._covariance.weighted_loadings, first, second
+        )
+
+    def pulls(self) -> Array:
+        common = self._factors.scores.T @ self._covariance.loadings.T
+        return (self.deviations - common) / self._covariance.noise_variances
+
+    def in_turn(self, rng: np.random.Generator) -> InTurn:
+        scores, roots = (
+            self._factors.scores.T,
+            np.linalg.cholesky(self._factors.score_covariances().T),
+        )
+        drawn = scores + np.vecdot(roots, rng.standard_normal(scores.shape)[:, None])
+        centres = self._mean + drawn @ self._covariance.loadings.T
+        return _IndependentCells(centres, self._covariance.noise_variances)
+
+
+class _IndependentCells(InTurn):
+    """Once a row's factors are drawn, its cells say nothing more about each other."""
+
+    def __init__(self, centres: Array, variances: Array) -> None:
+        self._centres, self._variances = centres, variances
+
+    def predict(self, pairs: Array, columns: Array) -> tuple[Array, Array]:
+        covariances = np.diag(self._variances[columns])[..., None] * np.ones(len(pairs))
+        return self._centres[pairs, columns[:, None]], covariances
+
+    def reveal(self, pairs: Array, columns: Array, values: Array) -> None:
+        """It changes no other prediction."""

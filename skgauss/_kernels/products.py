@@ -1,7 +1,5 @@
 """Products of Gaussians, pair by pair: N(x; a, A) N(x; b, B) = N(a; b, A + B) N(x; c, C)."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from .._support.limits import require_room
@@ -9,7 +7,7 @@ from .._support.types import Array
 from .components import Components, single
 from .covariance import Covariance
 from .dense import Dense
-from .layout import BLOCK_NUMBERS
+from .layout import slices
 from .linalg import LOG_2PI, factorise, log_sum, symmetrised, whiten
 
 # Multiply-adds in an overlap past which the wait would be more than a few minutes.
@@ -32,7 +30,7 @@ def multiply(
     means = np.empty((len(p), len(q), n_columns))
     matrices = np.empty((*means.shape, n_columns))
     ours, theirs = p.covariance.matrices, q.covariance.matrices
-    for rows in _slices(len(p), theirs.size):
+    for rows in slices(len(p), theirs.size):
         whiteners, log_dets = whiten(ours[rows, None] + theirs)
         gaps = whiteners @ (q.means - p.means[rows, None])[..., None]
         # C = A (A + B)⁻¹ B has no subtraction, so it stays exact when A and B differ in scale.
@@ -59,7 +57,7 @@ def log_overlap(p: Components[Covariance], q: Components[Covariance]) -> float:
         )
     ours, theirs = p.covariance.matrices, q.covariance.matrices
     parts = []
-    for rows in _slices(len(p), theirs.size):
+    for rows in slices(len(p), theirs.size):
         pairs = Overlaps.of_all_pairs(p.means[rows], ours[rows], q.means, theirs)
         parts.append(log_sum(pairs.log_values + np.add.outer(p.log_weights[rows], q.log_weights)))
     return log_sum(np.array(parts))
@@ -91,8 +89,3 @@ def _log_overlaps(distances: Array, log_dets: Array, n_columns: int) -> Array:
     `multiply` finds these from the whiteners that it needs anyway, which `Overlaps` never forms.
     """
     return (distances + log_dets + n_columns * LOG_2PI) * -0.5
-
-
-def _slices(length: int, numbers_each: int) -> Iterator[slice]:
-    step = max(BLOCK_NUMBERS // numbers_each, 1)
-    return (slice(start, start + step) for start in range(0, length, step))

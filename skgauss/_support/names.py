@@ -121,3 +121,15 @@ def alignment(names: Names, n_columns: int, other_names: Names, other_columns: i
             "are on one side only."
         )
     return positions(names, other_names, n_columns)
+
+
+class ByColumn(dict[Any, Any]):
+    """A dict keyed by column name, or by position where there are no names. It answers to both."""
+
+    def __init__(self, names: Names = None) -> None:
+        self._names = names or ()
+
+    def __missing__(self, key: Any) -> Any:
+        if isinstance(key, Integral) and -len(self._names) <= int(key) < len(self._names):
+            return self[self._names[int(key)]]
+        raise KeyError(key)

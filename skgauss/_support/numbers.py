@@ -86,6 +86,15 @@ def has_numeric_dtypes(X: TableLike) -> bool:
     return X.dtype.kind in _NUMERIC_KINDS
 
 
+def has_one_float_dtype(X: TableLike) -> bool:
+    """Of a pandas or polars frame."""
+    return {str(dtype) for dtype in set(X.dtypes)} in (
+        ({"float32"}, {"float64"})
+        if nw.dependencies.is_pandas_dataframe(X)
+        else ({"Float32"}, {"Float64"})
+    )
+
+
 def is_null_marker(value: Any) -> bool:
     """None, NaN, NaT or pd.NA. pandas need not be installed, so its marker is known by name."""
     return value is None or type(value).__name__ == "NAType" or bool(value != value)

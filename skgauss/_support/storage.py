@@ -3,7 +3,7 @@
 from typing import Any, SupportsIndex, TypeVar
 
 # Raise it when a stored field changes meaning, and migrate older states in `__setstate__`.
-FORMAT = 1
+FORMAT = 2
 _FORMAT_KEY = "skgauss_format"
 
 Class = TypeVar("Class", bound=type)

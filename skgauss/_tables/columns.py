@@ -156,9 +156,12 @@ class Columns:
         same = _log_chances(self.counts, True)
         return float(self.counts @ np.where(self.is_constant, same, -np.log(self.scales)))
 
-    def constants(self) -> Array:
-        """(3, c): the position, value and count of each constant column."""
-        return np.array([np.arange(len(self.means)), self.means, self.counts])[:, self.is_constant]
+    def constants(self, columns: Array | slice = slice(None)) -> Array:
+        """(3, c): the place among `columns`, the value and the count of each that is constant."""
+        is_constant = self.is_constant[columns]
+        return np.array([np.arange(len(is_constant)), self.means[columns], self.counts[columns]])[
+            :, is_constant
+        ]
 
     def restore(self, standard: Components[Covariance]) -> Components[Covariance]:
         """A model of the standardised columns, in the user's units and over all columns."""

@@ -10,7 +10,7 @@ from .._support.types import Array
 from .rows import Rows, standard_rows
 
 # Rows on which starts and choices between models are made: enough to see any cluster of 0.1%.
-_SAMPLE_ROWS = 8192
+SAMPLE_ROWS = 8192
 _SAMPLE_ROWS_PER_COMPONENT = 8
 # Row keys wrap around this many times a standard deviation: enough to mix the rows, and few
 # enough that round-off in the table does not move them.
@@ -30,11 +30,16 @@ class Sample:
     keys: Array
 
     @classmethod
-    def of(cls, rows: Rows, rng: np.random.Generator, n_components: int = 1) -> "Sample":
-        """The rows with the lowest keys: enough for a mixture of `n_components`."""
-        size = max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_COMPONENT * n_components)
+    def of(
+        cls, rows: Rows, rng: np.random.Generator, n_components: int = 1, as_read: bool = False
+    ) -> "Sample":
+        """The rows with the lowest keys: enough for a mixture of `n_components`.
+
+        They are in standard units, or `as_read` from the table, constant columns and all.
+        """
+        size = max(SAMPLE_ROWS, _SAMPLE_ROWS_PER_COMPONENT * n_components)
         codes = _KEY_FREQUENCY * rng.standard_normal((2, rows.n_columns))
-        on_chunk = partial(_sample_chunk, rows.standardise, codes, size)
+        on_chunk = partial(_sample_chunk, rows.standardise, codes, size, as_read)
         return rows.table.reduce(on_chunk, partial(cls.joined, size=size))
 
     def take(self, index: Array | slice) -> "Sample":
@@ -62,10 +67,17 @@ class Sample:
 
 
 def _sample_chunk(
-    standardise: Callable[[Array], Array], codes: Array, size: int, X: Array, weights: Array
+    standardise: Callable[[Array], Array],
+    codes: Array,
+    size: int,
+    as_read: bool,
+    X: Array,
+    weights: Array,
 ) -> Sample:
     standard, weights = standard_rows(standardise, X, weights)
     # NumPy's own sum, unlike BLAS, rounds a row the same way wherever it lies in the chunk.
     terms = np.multiply(standard, codes[0], order="C")
     np.copyto(terms, codes[1], where=np.isnan(terms))
-    return Sample(standard, weights, terms.sum(axis=1) % 1).lowest(size)
+    return Sample(
+        X[~np.isnan(X).all(axis=1)] if as_read else standard, weights, terms.sum(axis=1) % 1
+    ).lowest(size)

@@ -3,11 +3,13 @@
 from collections import Counter
 from dataclasses import asdict, dataclass, field, replace
 from itertools import repeat
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from .._support.names import (
+    ByColumn,
     abridged,
     checked_names,
     column_labels,
@@ -18,14 +20,14 @@ from .._support.names import (
 from .._support.numbers import as_numbers, has_numeric_dtypes
 from .._support.types import Array, Names, TableLike
 from .._support.warn import warn
-from .series import Series, split
+from .series import SECONDS_A_DAY, Series, split
 
 # The code of a value that is present, but is no level that `fit` saw.
 UNSEEN = -1.0
 # Fewer values than this are levels, even if none repeats.
 _FEWEST_IDENTIFIERS = 5
 # The steps, in seconds, that a column of times may keep to.
-_TIME_STEPS = (86_400, 3_600, 60, 1)
+_TIME_STEPS = (SECONDS_A_DAY, 3_600, 60, 1)
 
 
 @dataclass(frozen=True)
@@ -92,9 +94,36 @@ class Schema:
     def names(self) -> Names:
         return self.labels if self.are_names else None
 
+    @property
+    def reads_cells_as_they_are(self) -> bool:
+        return all(
+            each.kind == "category" and each.levels is None for each in self.codings.values()
+        )
+
+    @property
+    def numeric(self) -> Array:
+        """The positions of the columns that are modelled as numbers, times included."""
+        return np.delete(np.arange(self.n_columns), self.having("category", "text"))
+
     def having(self, *kinds: str) -> Array:
         """The positions of the columns of these kinds."""
         return np.array([j for j, each in self.codings.items() if each.kind in kinds], np.intp)
+
+    def only(self, *kinds: str) -> "Schema":
+        """With the columns of any other kind taken as numbers."""
+        return replace(self, codings={j: self.codings[j] for j in self.having(*kinds).tolist()})
+
+    def categories(self, codes: dict[int, Array]) -> "ByColumn":
+        """The levels that each column's `codes` stand for."""
+        found = ByColumn(self.names)
+        for j, numbers in codes.items():
+            levels = self.codings[j].levels
+            chosen = numbers if levels is None else [levels[int(code)] for code in numbers]
+            is_numeric = all(isinstance(level, Real) for level in chosen)
+            found[j if self.names is None else self.names[j]] = (
+                np.array(chosen) if is_numeric else np.fromiter(chosen, object)
+            )
+        return found
 
     def select(self, columns: Any, parameter: str) -> list[int]:
         """The positions of columns given by name, by position or by a mask."""
@@ -129,7 +158,7 @@ class Schema:
 
     def read(self, X: TableLike, marker: float) -> tuple[Any, float]:
         """X as numbers, and the marker that is still to be made NaN in them."""
-        if all(each.kind == "category" and each.levels is None for each in self.codings.values()):
+        if self.reads_cells_as_they_are:
             return (
                 as_numbers(X, marker) if is_frame(X) or isinstance(X, np.ndarray) else X
             ), marker
@@ -167,7 +196,7 @@ def _coding_of(series: Series, is_category: bool, marker: float) -> Coding | Non
         return Coding("category", series.dtype, tuple(levels), order is not None)
     if sorts in ({"date"}, {"duration"}):
         (sort,) = sorts
-        seconds = np.round(series.days(sort)[~series.is_null] * _TIME_STEPS[0], 3)
+        seconds = np.round(series.days(sort)[~series.is_null] * SECONDS_A_DAY, 3)
         step = next((step for step in _TIME_STEPS if not (seconds % step).any()), 0)
         return Coding(sort, series.dtype, step=step)
     if len(sorts) > 1:

@@ -18,7 +18,8 @@ _TYPES = {
     "duration": (timedelta, np.timedelta64),
     "number": (Number, np.bool_),
 }
-_TICKS_A_DAY = 86_400_000_000
+SECONDS_A_DAY = 86_400
+_TICKS_A_DAY = SECONDS_A_DAY * 10**6
 _TIME_DTYPES = {"date": "datetime64[us]", "duration": "timedelta64[us]"}
 
 
@@ -98,7 +99,7 @@ def split(X: TableLike) -> list[Series]:
     """The columns of a frame or of an array."""
     if is_frame(X):
         return [
-            Series(column.name, values := column.to_numpy(), _is_null(values, column), column)
+            Series(column.name, values := _to_numpy(column), _is_null(values, column), column)
             for column in as_frame(X).iter_columns()
         ]
     if isinstance(X, np.ma.MaskedArray):
@@ -106,13 +107,20 @@ def split(X: TableLike) -> list[Series]:
     return [Series(j, values, _is_null(values)) for j, values in enumerate(X.T)]
 
 
-def times_from(days: Array, sort: str) -> Array:
-    """The inverse of `Series.days`."""
-    whole = np.floor(days)
-    ticks = whole.astype(np.int64) * _TICKS_A_DAY + np.rint((days - whole) * _TICKS_A_DAY).astype(
-        np.int64
-    )
-    return ticks.view(_TIME_DTYPES[sort])
+def times_from(days: Array, sort: str, step: Array | int) -> Array:
+    """The inverse of `Series.days`, rounded to `step` seconds. NaN gives NaT."""
+    ticks = np.maximum(step * _TICKS_A_DAY // SECONDS_A_DAY, 1)
+    times = np.rint(np.nan_to_num(days) * (_TICKS_A_DAY / ticks)).astype(np.int64) * ticks
+    return np.where(np.isnan(days), np.iinfo(np.int64).min, times).view(_TIME_DTYPES[sort])
+
+
+def _to_numpy(column: nw.Series[Any]) -> Array:
+    native = column.to_native()
+    if column.implementation.is_pandas() and native.dtype.name == "category":
+        # pandas would convert each cell, where converting each level will do.
+        levels = np.asarray(native.dtype.categories)
+        return levels.take(native.array.codes) if len(levels) else np.full(len(native), np.nan)
+    return column.to_numpy()
 
 
 def _is_null(values: Array, source: nw.Series[Any] | None = None) -> Array:

@@ -35,6 +35,8 @@ class Table:
     schema: Schema | None = None
     marker: float = np.nan
     n_jobs: int | None = None
+    # What rows go through as they are read, in order.
+    conversions: tuple[Callable[[Array], Array], ...] = ()
 
     @property
     def names(self) -> Names:
@@ -62,7 +64,14 @@ class Table:
 
     def read(self, rows: slice = slice(None)) -> Array:
         """Some rows in float64, with NaN at missing cells."""
-        return as_float64(self.cells[rows], self.names, self.marker)
+        X = as_float64(self.cells[rows], self.names, self.marker)
+        for convert in self.conversions:
+            X = convert(X)
+        return X
+
+    def through(self, convert: Callable[[Array], Array]) -> "Table":
+        """The same rows, converted as they are read. Their columns lose their names."""
+        return replace(self, schema=None, conversions=(*self.conversions, convert))
 
     def reduce(
         self,

@@ -1,0 +1,149 @@
+"""What a mixture predicts for single cells, before any margin is applied."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Generic
+
+import numpy as np
+
+from .._kernels.components import Components, Kind
+from .._kernels.layout import slices
+from .._kernels.linalg import factorise, normalise
+from .._kernels.pairs import Pairs
+from .._support.types import Array
+
+# A component with less than this of a row's greatest share is left out of its predictions.
+NEGLIGIBLE_SHARE = 0.02
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """Weighted Gaussians for some cells of one column, which has d coordinates."""
+
+    rows: Array  # (e,): each row may have several
+    labels: Array  # (e,), their components
+    weights: Array  # (e,), which sum to 1 in each row
+    means: Array  # (d, e)
+    covariances: Array  # (d, d, e)
+
+    @classmethod
+    def joined(cls, parts: Iterable["Predictions"]) -> "Predictions":
+        fields = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(*(np.concatenate(values, axis=-1) for values in fields))
+
+    def take(self, index: Array) -> "Predictions":
+        return Predictions(*(values[..., index] for values in vars(self).values()))
+
+    def by_row(self, values: Array) -> Array:
+        """The weighted sum of (..., e) values over each row's predictions: (..., rows)."""
+        is_used = np.bincount(self.rows) > 0
+        places, n_rows = (np.cumsum(is_used) - 1)[self.rows], np.count_nonzero(is_used)
+        starts = n_rows * np.arange(int(np.prod(values.shape[:-1])))[:, None]
+        sums = np.bincount((starts + places).ravel(), (values * self.weights).ravel())
+        return sums.reshape(*values.shape[:-1], n_rows)
+
+    def log_densities(self, points: Array) -> Array:
+        """At (d, e) points, but for a constant."""
+        factors, gaps = factorise(self.covariances.copy()), points - self.means
+        return (np.einsum("de,de->e", gaps, factors.solve(gaps)) + factors.log_determinants) / -2
+
+
+@dataclass(frozen=True)
+class Committee(Generic[Kind]):
+    """Several mixtures of the same table. Each keeps its weight whatever a row holds."""
+
+    components: Components[Kind]
+    starts: tuple[int, ...] = (0,)  # each member's first component
+
+    @property
+    def members(self) -> list[slice]:
+        return list(map(slice, self.starts, [*self.starts[1:], len(self.components)]))
+
+    def shares(self, log_densities: Array) -> Array:
+        """Each component's share of each row, from (K, n) log densities, which are overwritten."""
+        log_densities += self.components.log_weights[:, None]
+        for member in self.members:
+            normalise(log_densities[member], self.components.weights[member].sum())
+        return log_densities
+
+    def shares_of(self, Z: Array) -> Array:
+        """(K, n), given each row's observed cells."""
+        model = self.components
+        if len(model) == 1:
+            return np.ones((1, len(Z)))
+        condition = model.covariance.condition
+        return self.shares(
+            model.map_blocks(
+                lambda b: condition(model.means, b).log_densities, Z, len(model)
+            ).T.copy()
+        )
+
+    def pieces(self, Z: Array, n_pairs: int | None = None) -> Iterator[slice]:
+        """Ranges of rows whose pairs, `n_pairs` to a row, take bounded memory."""
+        n_holes = np.isnan(Z).sum() / max(len(Z), 1)
+        order = self.components.covariance.layout.n_slots(n_holes, Z.shape[1])
+        n_pairs = n_pairs or min(3 * len(self.starts), len(self.components))
+        return slices(len(Z), (len(self.components) + n_pairs * (Z.shape[1] + order**2)) / 2)
+
+    def pairs(self, Z: Array, is_wanted: Array) -> Pairs:
+        """Conditioned on the rows of Z where a (K, n) mask says so."""
+        labels, rows = np.nonzero(is_wanted)
+        return self.components.covariance.pairs(self.components.means, Z, rows, labels)
+
+    def likely_pairs(self, Z: Array) -> tuple[Pairs, Array]:
+        """The pairs that carry the rows' weight, and each one's share of its row."""
+        shares = self.shares_of(Z)
+        is_likely = shares > NEGLIGIBLE_SHARE * shares.max(axis=0)
+        pairs, weights = self.pairs(Z, is_likely), shares[is_likely]
+        return pairs, weights / np.bincount(pairs.rows, weights)[pairs.rows]
+
+
+def at_holes(
+    pairs: Pairs, weights: Array, means: Array, spans: list[Array], is_wanted: Array
+) -> Iterator[Predictions]:
+    """For each span of coordinates, predictions for the rows that (spans, n) `is_wanted` marks."""
+    for span, index, covariances in _blocks(pairs.hidden_covariances, pairs, spans, is_wanted):
+        labels = pairs.labels[index]
+        centres = means.T[span].take(labels, axis=1) + pairs.deviations[index, span[:, None]]
+        yield Predictions(pairs.rows[index], labels, weights[index], centres, covariances)
+
+
+def left_out(
+    pairs: Pairs, weights: Array, Z: Array, spans: list[Array], is_wanted: Array
+) -> Iterator[Predictions]:
+    """The same for observed cells, each predicted from the rest of its row.
+
+    One precision Λ of the row's observed cells gives them all: a cell's error is Λⱼⱼ⁻¹ (Λ r)ⱼ.
+    """
+    pulls = pairs.pulls()
+    for span, index, precisions in _blocks(pairs.observed_precisions, pairs, spans, is_wanted):
+        rows, covariances = pairs.rows[index], inverses(precisions)
+        errors = np.einsum("ijn,jn->in", covariances, pulls[index, span[:, None]])
+        centres = Z[rows, span[:, None]] - errors
+        yield Predictions(rows, pairs.labels[index], weights[index], centres, covariances)
+
+
+def inverses(matrices: Array) -> Array:
+    """Of (d, d, e) positive definite matrices."""
+    return 1 / matrices if len(matrices) <= 1 else factorise(matrices.copy()).inverse()
+
+
+def _blocks(
+    entries_of: Callable[[Array, Array], Array], pairs: Pairs, spans: list[Array], is_wanted: Array
+) -> Iterator[tuple[Array, Array, Array]]:
+    """Each span, its wanted pairs, and their (d, d, e) diagonal blocks of some matrix."""
+    if not spans:
+        return
+    first = np.concatenate([span.repeat(len(span)) for span in spans])
+    second = np.concatenate([span for span in spans for _ in span] or [first])
+    entries, start = entries_of(first, second), 0
+    for span, rows in zip(spans, is_wanted, strict=True):
+        index, size = np.flatnonzero(rows[pairs.rows]), len(span)
+        block = entries[start : start + size**2, index].reshape(size, size, len(index))
+        # Round-off can leave a variance that is all but 0 on the wrong side of it.
+        yield (
+            span,
+            index,
+            np.maximum(block, np.finfo(np.float64).tiny ** 0.99) if size == 1 else block,
+        )
+        start += size**2

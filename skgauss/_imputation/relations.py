@@ -1,0 +1,95 @@
+"""What some columns' cells force on others: exact linear relations, and one-hot blocks."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .._kernels.components import Components, Posterior, single
+from .._kernels.dense import Dense
+from .._support.types import Array
+from .marginals import per_cell
+
+# A cell is determined when the rest of its row leaves less than this share of its variance.
+DETERMINED = 1e-4
+
+
+@dataclass(frozen=True)
+class Relations:
+    """A Gaussian of the columns that determine each other. It is used as it is, in any range."""
+
+    columns: Array
+    mean: Array
+    covariance: Array
+
+    @classmethod
+    def none(cls) -> "Relations":
+        return cls(np.zeros(0, dtype=np.intp), np.zeros(0), np.zeros((0, 0)))
+
+    @cached_property
+    def _model(self) -> Components[Dense]:
+        return single(self.mean, Dense(self.covariance[None]))
+
+    def determined(self, X: Array) -> Iterator[tuple[int, Array, Array, Array]]:
+        """For each column, the rows whose hole there is determined, its mean and its deviation."""
+        cells = X[:, self.columns]
+        if not np.isnan(cells).any():
+            return
+
+        def moments(posterior: Posterior) -> Array:
+            return np.array([posterior.mean(), posterior.variance()])
+
+        means, variances = per_cell(self._model, cells, moments, 2).transpose(1, 2, 0)
+        is_determined = np.isnan(cells.T) & (
+            variances < DETERMINED * self.covariance.diagonal()[:, None]
+        )
+        for place, rows in enumerate(map(np.flatnonzero, is_determined)):
+            yield (
+                int(self.columns[place]),
+                rows,
+                means[place, rows],
+                np.sqrt(variances[place, rows]),
+            )
+
+
+@dataclass(frozen=True)
+class OneHot:
+    """Adjacent 0/1 columns of which at most one is 1 in any row; or exactly one, if `is_full`."""
+
+    columns: Array
+    is_full: bool
+
+    @classmethod
+    def all_in(cls, X: Array, binary: Array) -> list["OneHot"]:
+        runs: list[list[int]] = []
+        is_taken = np.zeros(len(X), dtype=bool)
+        for j in binary.tolist():
+            is_one = X[:, j] == 1
+            if runs and runs[-1][-1] == j - 1 and not (is_taken & is_one).any():
+                runs[-1].append(j)
+                is_taken |= is_one
+            else:
+                runs.append([j])
+                is_taken = is_one
+        sums = [(run, X[:, run].sum(axis=1)) for run in runs if len(run) > 1]
+        return [
+            cls(np.array(run), bool((total == 1).any() and not (total == 0).any()))
+            for run, total in sums
+        ]
+
+    def forced(self, X: Array, column: int) -> Array:
+        """What the block's other cells leave for `column` in each row, or NaN where it is free."""
+        others = X[:, self.columns[self.columns != column]]
+        is_last = (others == 0).all(axis=1) & self.is_full
+        return np.where((others == 1).any(axis=1), 0, np.where(is_last, 1, np.nan))
+
+    def shared_out(self, X: Array, chances: Array) -> Array:
+        """The block's probabilities, scaled to what its observed cells leave over."""
+        holes = np.isnan(X[:, self.columns])
+        left = np.clip(1 - np.nansum(X[:, self.columns], axis=1, keepdims=True), 0, 1)
+        chances = np.maximum(chances, np.finfo(np.float32).tiny) * holes
+        totals = np.maximum(
+            chances.sum(axis=1, keepdims=True), np.finfo(np.float32).tiny if self.is_full else 1
+        )
+        return chances * left / totals

@@ -1,0 +1,116 @@
+"""Reading each numeric column's margin off its observed cells."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .._em.fitting import ROUGH_TOL, fit_gaussian
+from .._em.loop import Control
+from .._kernels.blocks import zero_filled
+from .._support.types import Array
+from .._tables.columns import Columns
+from .._tables.outliers import tally
+from .._tables.rows import Rows
+from .._tables.table import Table
+from .amounts import COMMON_SHARE, MOST_LEVELS, Bumps, NumberMargin
+from .bends import Bend
+from .choice import WIDE_COLUMNS
+from .relations import DETERMINED, Relations
+
+_MOST_DECIMALS = 4
+# Skewness or kurtosis beyond this many standard errors means that a column is not normal, and a
+# column whose mean is this many deviations above zero does not feel that bound.
+_CLEARLY = 3.0
+
+
+def number_margins(
+    X: Array, weights: Array, extremes: Array, control: Control
+) -> tuple[list[NumberMargin], Relations]:
+    """For sample rows of numeric columns, whose (2, p) `extremes` are those of the whole table."""
+    table = Table(X, weights)
+    summary = table.columns
+    relations, shifts = _linear_survey(table, control)
+    # Where the holes lie far from a column's observed cells, those say nothing of their shape.
+    is_shifted = np.abs(shifts) > 1
+    lower, upper = _natural_bounds(extremes, summary.scales)
+    is_clear = is_shifted & (np.abs(summary.means) > _CLEARLY * summary.scales)
+    lower[is_clear], upper[is_clear] = -np.inf, np.inf
+    is_odd, has_ties = (
+        _are_not_normal(X, weights, summary),
+        (np.diff(np.sort(X, axis=0), axis=0) == 0).any(axis=0),
+    )
+    margins = []
+    for j, decimals in enumerate(_decimals(X)):
+        if extremes[0, j] > 0 == lower[j]:
+            # An amount that is never 0 is positive.
+            lower[j] = (
+                extremes[0, j] / 100 if decimals is None else min(10.0**-decimals, extremes[0, j])
+            )
+        margin = NumberMargin(float(lower[j]), float(upper[j]), decimals)
+        if not summary.is_constant[j] and (is_odd[j] or has_ties[j] or weights.max() > 1):
+            may_bend = is_odd[j] and not is_shifted[j] and j not in relations.columns
+            margin = _with_shape(
+                margin, *tally(X[:, j], weights), is_odd[j], is_shifted[j], may_bend
+            )
+        margins.append(margin)
+    return margins, relations
+
+
+def _with_shape(
+    margin: NumberMargin,
+    values: Array,
+    counts: Array,
+    is_odd: bool,
+    is_shifted: bool,
+    may_bend: bool,
+) -> NumberMargin:
+    has_common = counts.max() >= max(COMMON_SHARE * counts.sum(), 10)
+    is_levels = len(values) <= min(MOST_LEVELS, counts.sum() / 2)
+    if not (is_levels or ((is_odd or has_common) and not is_shifted)):
+        return margin
+    margin = replace(margin, bend=Bend.of(values, counts) if may_bend else None)
+    return replace(margin, bumps=Bumps.of(values, counts, margin.points(values), is_levels))
+
+
+def _linear_survey(table: Table, control: Control) -> tuple[Relations, Array]:
+    """Exact relations, and how many deviations the holes move each column's mean."""
+    summary = table.columns
+    shifts, varying = np.zeros(len(summary.means)), summary.varying
+    if not 1 < len(varying) <= min(WIDE_COLUMNS, summary.weight):
+        return Relations.none(), shifts
+    gaussian, _ = fit_gaussian(Rows.of(table), None, control.loosened(ROUGH_TOL))
+    shifts[varying] = gaussian.means[0]
+    related = varying[gaussian.covariance.precisions[0].diagonal() * DETERMINED > 1]
+    part = summary.restore(gaussian).take_columns(related)
+    return Relations(related, part.means[0], part.covariance.matrices[0]), shifts
+
+
+def _natural_bounds(extremes: Array, scales: Array) -> tuple[Array, Array]:
+    """Zero for a column of one sign; and 1 or 100 for one that comes near, as shares do."""
+    lowest, highest = extremes
+    lower, upper = np.where(lowest >= 0, 0, -np.inf), np.where(highest <= 0, 0, np.inf)
+    for whole in (1, 100):
+        upper[(lowest >= 0) & (whole - scales < highest) & (highest <= whole)] = whole
+    return lower, upper
+
+
+def _are_not_normal(X: Array, weights: Array, summary: Columns) -> Array:
+    standard = zero_filled((X - summary.means) / summary.scales)
+    squares, counts = standard**2, np.maximum(summary.counts, 1)
+    skewness, kurtosis = weights @ (squares * standard) / counts, weights @ squares**2 / counts - 3
+    return np.maximum(skewness**2 / 6, kurtosis**2 / 24) * counts > _CLEARLY**2
+
+
+def _decimals(X: Array) -> list[int | None]:
+    """How many each column is written to, allowing for float32."""
+    X, found = np.abs(zero_filled(X)), np.full(X.shape[1], -1)
+    found[(np.round(X) == X).all(axis=0)] = 0
+    for decimals in range(1, _MOST_DECIMALS + 1):
+        open_columns = np.flatnonzero(found < 0)
+        # A few rows rule most columns out.
+        for rows in (X[:20], X):
+            scaled = rows[:, open_columns] * 10**decimals
+            is_round = np.abs(scaled - np.round(scaled)) <= np.minimum(1e-7 * scaled, 1e-2)
+            open_columns = open_columns[is_round.all(axis=0)]
+        found[open_columns] = decimals
+    return [None if each < 0 else each for each in found.tolist()]
