@@ -12,6 +12,7 @@ from ._estimators.reducer import MixtureReducer
 from ._factors.summary import FactorSummary
 from ._imputation.pooling import PooledEstimate, pool
 from ._reduction.reduce import reduce_mixture
+from ._support.report import Report
 from ._support.storage import empty_instance
 
 __version__ = "0.1.0"
@@ -25,6 +26,7 @@ __all__ = [
     "Mixture",
     "MixtureReducer",
     "PooledEstimate",
+    "Report",
     "empty_instance",
     "from_sklearn",
     "integrated_squared_error",

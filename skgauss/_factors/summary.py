@@ -1,16 +1,14 @@
 """A fitted factor model as a table to read."""
 
 from dataclasses import dataclass
-from html import escape
 from typing import Any
 
 import numpy as np
 
+from .._support.report import Drawing
 from .._support.storage import Stored, public
 from .._support.types import Array
 
-# Longer tables show this many of their first columns, and say how many are left.
-_MOST_LINES = 100
 # Loadings from this size up are what analysts read; HTML sets them in bold.
 _SALIENT = 0.3
 
@@ -52,54 +50,29 @@ class FactorSummary(Stored):
             "uniqueness": 1 - self.communalities,
         }
 
-    def _sections(self) -> list[list[list[str]]]:
-        """The header, the columns, the variances and any factor correlations, as text cells."""
+    def _drawing(self) -> Drawing:
         factors, ratios = self._factors, self.explained_variance_ratio
 
         def line(label: str, values: Any, style: str = "z.2f") -> list[str]:
-            cells = [format(value, style) for value in values]
-            return [label, *cells, *[""] * (len(factors) + 2 - len(cells))]
+            return [label, *(format(value, style) for value in values)]
 
         table = np.column_stack([self.loadings, self.communalities, 1 - self.communalities])
-        body = list(map(line, self.columns[:_MOST_LINES], table))
-        if len(table) > _MOST_LINES:
-            body.append(line(f"... and {len(table) - _MOST_LINES:,} more", []))
-        sections = [
-            [["", *factors, "communality", "uniqueness"]],
-            body,
-            [line("explained variance", ratios, ".1%"), line("cumulative", ratios.cumsum(), ".1%")],
+        footers = [
+            [line("explained variance", ratios, ".1%"), line("cumulative", ratios.cumsum(), ".1%")]
         ]
         if np.triu(self.factor_correlation, 1).any():
             labels = [f"correlation with {factor}" for factor in factors]
-            sections.append(list(map(line, labels, self.factor_correlation)))
-        return sections
+            footers.append(list(map(line, labels, self.factor_correlation)))
+        return Drawing(
+            self.title,
+            header=[*factors, "communality", "uniqueness"],
+            body=list(map(line, self.columns, table)),
+            footers=footers,
+            bold=[np.flatnonzero(row) for row in np.abs(self.loadings) >= _SALIENT],
+        )
 
     def __repr__(self) -> str:
-        sections = self._sections()
-        lines = [line for section in sections for line in section]
-        label_width, *widths = (max(map(len, cells)) for cells in zip(*lines, strict=True))
-
-        def show(line: list[str]) -> str:
-            cells = map(str.rjust, line[1:], widths)
-            return "  ".join([line[0].ljust(label_width), *cells]).rstrip()
-
-        rule = "\n" + "-" * len(show(lines[0])) + "\n"
-        return self.title + "\n" + rule.join("\n".join(map(show, part)) for part in sections)
+        return self._drawing().text()
 
     def _repr_html_(self) -> str:
-        (header,), body, *footers = self._sections()
-        is_salient = np.abs(self.loadings) >= _SALIENT
-
-        def show(line: list[str], bold: Any = ()) -> str:
-            cells = (f"<b>{cell}</b>" if j in bold else cell for j, cell in enumerate(line[1:]))
-            # These classes stop a notebook's MathJax from reading a $ in a name as mathematics.
-            label = f'<th class="tex2jax_ignore mathjax_ignore">{escape(line[0])}</th>'
-            return f"<tr>{label}{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>"
-
-        head = "".join(f"<th>{cell}</th>" for cell in header)
-        main = "".join(map(show, body, map(np.flatnonzero, is_salient)))
-        foot = "".join(show(line) for section in footers for line in section)
-        return (
-            f"<table><caption>{escape(self.title)}</caption><thead><tr>{head}</tr></thead>"
-            f"<tbody>{main}</tbody><tfoot>{foot}</tfoot></table>"
-        )
+        return self._drawing().html()
