@@ -11,6 +11,7 @@ from ._estimators.multiple_imputation import multiple_impute
 from ._estimators.reducer import MixtureReducer
 from ._factors.summary import FactorSummary
 from ._imputation.pooling import PooledEstimate, pool
+from ._imputation.wald import WaldTest
 from ._reduction.reduce import reduce_mixture
 from ._support.report import Report
 from ._support.storage import empty_instance
@@ -27,6 +28,7 @@ __all__ = [
     "MixtureReducer",
     "PooledEstimate",
     "Report",
+    "WaldTest",
     "empty_instance",
     "from_sklearn",
     "integrated_squared_error",

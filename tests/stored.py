@@ -28,6 +28,8 @@ def examples():
         a=np.exp(X.a), b=X.b.round(), c=pd.cut(X.c, 3, labels=list("xyz")), f=X.d + X.e
     )
     factors = skgauss.FactorAnalysisEM(2, rotation="promax").fit(X)
+    estimates = [[0.5, 0.1], [0.6, 0.2], [0.4, 0.2], [0.5, 0.0]]
+    named = skgauss.pool(estimates, [np.eye(2) / 25 + 0.01] * 4, 50, names=["a", "b"])
     return {
         "Gaussian": random_gaussian(6, names=NAMES) * random_gaussian(6, 1),
         "Gaussian-low-rank": factors.distribution_,
@@ -41,6 +43,11 @@ def examples():
         "MixtureReducer": skgauss.MixtureReducer(2).fit(bent),
         "FactorSummary": factors.summary(),
         "PooledEstimate": skgauss.pool([1.0, 1.2, 0.9], [0.1, 0.2, 0.1]),
+        "PooledEstimate-named": named,
+        "WaldTest": named.test(["a", "b"]),
+        "Report": skgauss.Report(
+            "Title", ["a", "b"], {"x": [0.5, 2], "kind": ["u", "v"]}, ["Note"]
+        ),
     }
 
 
@@ -57,6 +64,12 @@ def answers(thing):
         ]
     elif isinstance(thing, skgauss.PooledEstimate):
         parts = [thing.estimate, thing.std_error, thing.df, thing.lower, thing.upper]
+        if thing.names:
+            parts += [thing.p_value, thing.missing_information, thing.test(thing.names).p_value]
+    elif isinstance(thing, skgauss.WaldTest):
+        parts = [thing.statistic, thing.df_numerator, thing.df_denominator, thing.p_value]
+    elif isinstance(thing, skgauss.Report):
+        parts = [thing["x"], len(thing.labels), len(thing.notes)]
     elif getattr(thing, "categories_", None):
         rows = ROWS.assign(c=["y", None], a=[0.5, np.nan])
         parts = [
