@@ -20,14 +20,14 @@ from .._support.names import (
 from .._support.numbers import as_numbers, has_numeric_dtypes
 from .._support.types import Array, Names, TableLike
 from .._support.warn import warn
-from .series import SECONDS_A_DAY, Series, split
+from .libraries import split
+from .series import Series, fit_in_floats, object_array
+from .times import as_days, form_of, sort_of_form, step_of
 
 # The code of a value that is present, but is no level that `fit` saw.
 UNSEEN = -1.0
 # Fewer values than this are levels, even if none repeats.
 _FEWEST_IDENTIFIERS = 5
-# The steps, in seconds, that a column of times may keep to.
-_TIME_STEPS = (SECONDS_A_DAY, 3_600, 60, 1)
 
 
 @dataclass(frozen=True)
@@ -35,11 +35,12 @@ class Coding:
     """How a column that is not plain numbers is read as numbers.
 
     A "category" is read as the position of its level, or where it has no `levels`, as the numbers
-    that it holds. A "date" or "duration" is read in days. "text" is read as present or missing.
+    that it holds. A "date" or "duration" is read in days, and a time of day is a duration.
+    "text" is read as present or missing.
     """
 
     kind: str
-    dtype: str
+    dtype: str  # of times, their form
     levels: tuple[Any, ...] | None = None
     is_ordered: bool = False
     step: int = 0  # of times, in seconds
@@ -48,16 +49,35 @@ class Coding:
     def is_time(self) -> bool:
         return self.kind in ("date", "duration")
 
-    def read(self, series: Series, marker: float) -> Array:
+    @property
+    def fits_numpy(self) -> bool:
+        """Of times. NumPy has no zones or times of day, and its dates are instants to pandas."""
+        return self.dtype in ("datetime", "duration")
+
+    @property
+    def has_fills(self) -> bool:
+        return self.kind != "text" and self.levels != ()
+
+    def read(self, series: Series) -> Array:
         if self.is_time:
-            return series.days(self.kind)
+            return self._read_times(series)
         if self.kind == "text":
-            return np.where(series.is_null, np.nan, UNSEEN)
+            return np.where(series.is_hole, np.nan, UNSEEN)
         if self.levels is None:
-            return series.numbers(marker)
-        codes = {level: float(code) for code, level in enumerate(self.levels)} | {marker: np.nan}
-        present = series.present.tolist()
-        return series.spread(np.fromiter(map(codes.get, present, repeat(UNSEEN)), np.float64))
+            return series.numbers()
+        codes = {level: code for code, level in enumerate(self.levels)}
+        return series.spread(np.fromiter(map(codes.get, series.objects, repeat(UNSEEN)), float))
+
+    def _read_times(self, series: Series) -> Array:
+        sort = sort_of_form(self.dtype)
+        if not series.sorts:
+            return series.spread(np.empty(0))
+        if series.sorts != {sort}:
+            raise ValueError(
+                f"Column {series.label!r} held {sort}s in fit, but now holds other values, such as "
+                f"{series.objects[0]!r}. Convert it as it was."
+            )
+        return series.spread(as_days(series.observed, self.dtype))
 
 
 @dataclass(frozen=True)
@@ -82,11 +102,11 @@ class Schema:
         schema = cls.of_numbers(X)
         by_dtype = isinstance(categorical_features, str) and categorical_features == "from_dtype"
         chosen = [] if by_dtype else schema.select(categorical_features, "categorical_features")
-        if has_numeric_dtypes(X):
+        if has_numeric_dtypes(X) and not (chosen and is_frame(X)):
             return replace(schema, codings={j: Coding("category", "number") for j in chosen})
         codings = {
-            j: _coding_of(series, j in chosen or (by_dtype and series.is_categorical), marker)
-            for j, series in enumerate(split(X))
+            j: _coding_of(series, j in chosen or (by_dtype and series.is_categorical))
+            for j, series in enumerate(split(X, marker))
         }
         return replace(schema, codings={j: coding for j, coding in codings.items() if coding})
 
@@ -109,10 +129,6 @@ class Schema:
         """The positions of the columns of these kinds."""
         return np.array([j for j, each in self.codings.items() if each.kind in kinds], np.intp)
 
-    def only(self, *kinds: str) -> "Schema":
-        """With the columns of any other kind taken as numbers."""
-        return replace(self, codings={j: self.codings[j] for j in self.having(*kinds).tolist()})
-
     def categories(self, codes: dict[int, Array]) -> "ByColumn":
         """The levels that each column's `codes` stand for."""
         found = ByColumn(self.names)
@@ -121,7 +137,7 @@ class Schema:
             chosen = numbers if levels is None else [levels[int(code)] for code in numbers]
             is_numeric = all(isinstance(level, Real) for level in chosen)
             found[j if self.names is None else self.names[j]] = (
-                np.array(chosen) if is_numeric else np.fromiter(chosen, object)
+                np.array(chosen) if is_numeric else object_array(chosen)
             )
         return found
 
@@ -158,17 +174,16 @@ class Schema:
 
     def read(self, X: TableLike, marker: float) -> tuple[Any, float]:
         """X as numbers, and the marker that is still to be made NaN in them."""
+        is_lazy = not (is_frame(X) or isinstance(X, np.ndarray))
         if self.reads_cells_as_they_are:
-            return (
-                as_numbers(X, marker) if is_frame(X) or isinstance(X, np.ndarray) else X
-            ), marker
-        if not (is_frame(X) or isinstance(X, np.ndarray)):
+            return X if is_lazy else as_numbers(X, marker), marker
+        if is_lazy:
             raise TypeError(
                 "This model was fitted on text or dates, which a Dask array cannot hold."
             )
         columns = [
-            self.codings[j].read(series, marker) if j in self.codings else series.numbers(marker)
-            for j, series in enumerate(split(X))
+            self.codings[j].read(series) if j in self.codings else series.numbers()
+            for j, series in enumerate(split(X, marker))
         ]
         return np.column_stack(columns), np.nan
 
@@ -181,33 +196,42 @@ class Schema:
         return replace(cls(**state), codings=codings)
 
 
-def _coding_of(series: Series, is_category: bool, marker: float) -> Coding | None:
-    sorts = series.sorts()
-    if is_category and sorts <= {"number"} and not series.is_categorical:
-        return Coding("category", series.dtype)
-    if is_category or sorts == {"text"}:
-        counts = Counter(series.present.tolist())
-        counts.pop(marker, None)
-        n_lone = sum(count == 1 for count in counts.values())
-        if not is_category and n_lone >= _FEWEST_IDENTIFIERS and 2 * n_lone > counts.total():
-            return Coding("text", series.dtype)
-        order = series.declared_order()
-        levels = _sorted(counts) if order is None else [each for each in order if each in counts]
-        return Coding("category", series.dtype, tuple(levels), order is not None)
-    if sorts in ({"date"}, {"duration"}):
-        (sort,) = sorts
-        seconds = np.round(series.days(sort)[~series.is_null] * SECONDS_A_DAY, 3)
-        step = next((step for step in _TIME_STEPS if not (seconds % step).any()), 0)
-        return Coding(sort, series.dtype, step=step)
+def _coding_of(series: Series, is_category: bool) -> Coding | None:
+    sorts = series.sorts
+    if is_category:
+        # Numbers are their own codes, unless two of them could be the same float.
+        is_codes = (
+            not series.is_categorical and sorts <= {"number"} and fit_in_floats(series.observed)
+        )
+        return Coding("category", series.dtype) if is_codes else _levels_of(series)
     if len(sorts) > 1:
-        examples = {type(value): value for value in series.present}
+        examples = {type(value): value for value in series.objects}
         raise ValueError(
             f"Column {series.label!r} mixes {' and '.join(sorted(sorts))} values, such as "
             f"{', '.join(map(repr, examples.values()))}. Replace any that mean missing with None, "
             "or list the column in categorical_features."
         )
     # With nothing observed, only the dtype tells what a later table may hold.
-    return Coding("category", series.dtype, ()) if series.dtype == "String" and not sorts else None
+    if sorts == {"text"} or (not sorts and series.object_type is str):
+        return Coding("text", series.dtype) if _is_identifier(series) else _levels_of(series)
+    if sorts <= {"number"}:
+        return None
+    form = form_of(series.objects[0])
+    return Coding("date" if sorts == {"date"} else "duration", form, step=step_of(series, form))
+
+
+def _is_identifier(series: Series) -> bool:
+    n_lone = sum(count == 1 for count in Counter(series.objects).values())
+    return n_lone >= _FEWEST_IDENTIFIERS and 2 * n_lone > len(series.objects)
+
+
+def _levels_of(series: Series) -> Coding:
+    seen = dict.fromkeys(series.objects)
+    if series.is_ordered:
+        levels = [level for level in series.declared_levels if level in seen]
+    else:
+        levels = _sorted(seen)
+    return Coding("category", series.dtype, tuple(levels), series.is_ordered)
 
 
 def _sorted(levels: Any) -> list[Any]:

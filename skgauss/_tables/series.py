@@ -1,144 +1,166 @@
 """One column of a user's table, whatever library holds it."""
 
-from dataclasses import dataclass
-from datetime import UTC, date, timedelta
+from collections.abc import Iterable
+from datetime import date, datetime, time, timedelta
+from functools import cached_property
 from numbers import Number
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 
-from .._support.names import is_frame
-from .._support.numbers import as_frame, is_null_marker, objects_as_numbers
-from .._support.types import Array, TableLike
+from .._support.numbers import is_null_marker, objects_as_numbers
+from .._support.types import Array
 
-# What Python and NumPy hold each sort of value in.
-_TYPES = {
+# What Python and NumPy hold each sort of value in. To NumPy a duration is also a number.
+_TYPES_BY_SORT = {
     "date": (date, np.datetime64),
     "duration": (timedelta, np.timedelta64),
+    "time": (time,),
     "number": (Number, np.bool_),
 }
-SECONDS_A_DAY = 86_400
-_TICKS_A_DAY = SECONDS_A_DAY * 10**6
-_TIME_DTYPES = {"date": "datetime64[us]", "duration": "timedelta64[us]"}
+# Beyond this, float64 skips some integers.
+_EXACT_INTEGERS = 2**53
 
 
-@dataclass(frozen=True)
 class Series:
-    label: Any
-    values: Array  # anything at missing cells
-    is_null: Array
-    source: nw.Series[Any] | None = None  # None in an array
+    """A column of a NumPy array. Each frame library has a subclass, which can also write.
 
-    @property
-    def present(self) -> Array:
-        return self.values[~self.is_null]
+    Nothing is converted until it is asked for, so a column that is passed through costs nothing.
+    """
+
+    # Whether the dtype lists levels, and whether their order has a meaning.
+    is_categorical = False
+    is_ordered = False
+    # Whether the dtype has a time zone.
+    is_zoned = False
+    # The class of object that the dtype admits, where it admits any.
+    object_type: type | None = None
+    # The digits of a decimal dtype: in all, and after the point.
+    digits: tuple[int, int] | None = None
+
+    def __init__(self, label: Any, native: Any, marker: float = np.nan) -> None:
+        self.label, self.native, self._marker = label, native, marker
 
     @property
     def dtype(self) -> str:
-        return str(self.values.dtype if self.source is None else self.source.dtype)
+        return str(self.native.dtype)
 
     @property
-    def is_categorical(self) -> bool:
-        """Whether its dtype says so."""
-        return self.source is not None and isinstance(self.source.dtype, nw.Categorical | nw.Enum)
+    def is_hole(self) -> Array:
+        """Where it holds a null, NaN or the marker."""
+        return self._cells[0]
 
-    def declared_order(self) -> list[Any] | None:
-        """The levels of an ordered categorical or an enum."""
-        if self.source is None:
-            return None
-        if isinstance(self.source.dtype, nw.Enum):
-            return list(self.source.dtype.categories)
-        native = self.source.to_native()
-        arrow_type = getattr(
-            native, "type", getattr(getattr(native, "dtype", None), "pyarrow_dtype", None)
-        )
-        if not getattr(arrow_type, "ordered", False):
-            return None
-        chunks = nw.dependencies.get_pyarrow().chunked_array(self.source.to_arrow()).chunks
-        return list(dict.fromkeys(v for chunk in chunks for v in chunk.dictionary.to_pylist()))
+    @property
+    def observed(self) -> Array:
+        """The other cells, exactly, in the NumPy dtype nearest its own. Instants are in UTC."""
+        return self._cells[1]
 
+    @cached_property
+    def objects(self) -> list[Any]:
+        """The observed cells as the user would get them, one at a time, from their table."""
+        return self._times() if self.observed.dtype.kind in "mM" else self.observed.tolist()
+
+    @cached_property
+    def types(self) -> set[type]:
+        """The classes of the observed cells."""
+        cells = self.observed
+        return set(map(type, cells if cells.dtype == object else cells[:1]))
+
+    @property
     def sorts(self) -> set[str]:
-        """What its cells hold: "number", "date", "duration" or "text"."""
-        types = (
-            set(map(type, self.present))
-            if self.values.dtype == object
-            else {self.values.dtype.type}
-        )
-        return {_sort_of(kind) for kind in types}
+        """What the observed cells are: "number", "date", "duration", "time" or "text"."""
+        return set(map(sort_of, self.types))
 
-    def numbers(self, marker: float) -> Array:
-        values = self.present
-        if values.dtype.kind not in "fiub":
-            values = objects_as_numbers(values, f"column {self.label!r}")
-        # A float32 column holds the marker rounded, so they are compared before it is widened.
-        return self.spread(np.where(values == marker, np.nan, values))
+    @property
+    def declared_levels(self) -> list[Any]:
+        """The levels of a categorical dtype, used or not."""
+        return []
 
-    def days(self, sort: str) -> Array:
-        """Dates as days since 1970 in UTC, or durations in days."""
-        if self.is_null.all():
-            return self.spread(np.empty(0))
-        if self.sorts() != {sort}:
-            raise ValueError(
-                f"Column {self.label!r} held {sort}s in fit, but now holds other values, such as "
-                f"{self.present[0]!r}. Convert it as it was."
-            )
-        values = self.present
-        if values.dtype == object:
-            values = np.array([_in_utc(value) for value in values], dtype=object)
-        return self.spread(values.astype(_TIME_DTYPES[sort]).view(np.int64) / _TICKS_A_DAY)
+    def numbers(self) -> Array:
+        cells = self.observed
+        if cells.dtype.kind not in "fiub":
+            cells = objects_as_numbers(cells, f"column {self.label!r}")
+        return self.spread(cells)
 
-    def spread(self, at_present: Array) -> Array:
-        """A number for each cell, from those of the cells that are present."""
-        numbers = np.full(len(self.values), np.nan)
-        numbers[~self.is_null] = at_present
+    def spread(self, at_observed: Array) -> Array:
+        """A number for each cell, from those of the observed cells."""
+        numbers = np.full(len(self.is_hole), np.nan)
+        numbers[~self.is_hole] = at_observed
         return numbers
 
+    def can_hold(self, fills: Array) -> bool:
+        """Whether its dtype has room for these values, if need be with more levels."""
+        if fills.dtype != object:
+            return not self.is_categorical and fills.dtype == self.observed.dtype
+        admitted = self.object_type
+        if admitted is None or not all(issubclass(kind, admitted) for kind in {*map(type, fills)}):
+            return False
+        if admitted in (date, datetime):
+            return self.is_zoned == (getattr(fills[0], "tzinfo", None) is not None)
+        if self.digits is not None:
+            return bool(np.abs(fills).max() < 10 ** (self.digits[0] - self.digits[1]))
+        # A column of nothing but None has the object dtype by default, not by choice.
+        return admitted is not object or bool(self.types) or isinstance(fills[0], str)
 
-def split(X: TableLike) -> list[Series]:
-    """The columns of a frame or of an array."""
-    if is_frame(X):
-        return [
-            Series(column.name, values := _to_numpy(column), _is_null(values, column), column)
-            for column in as_frame(X).iter_columns()
-        ]
-    if isinstance(X, np.ma.MaskedArray):
-        X = np.where(np.ma.getmaskarray(X), np.array(None), X.data)
-    return [Series(j, values, _is_null(values)) for j, values in enumerate(X.T)]
+    def with_fills(self, where: Array, fills: Array, levels: list[Any]) -> Any:
+        """A copy with values that it `can_hold`. A categorical dtype gets these `levels`."""
+        raise NotImplementedError
+
+    def rebuilt(self, cells: Array) -> Any:
+        """A column of its library, in the dtype that these cells call for."""
+        raise NotImplementedError
+
+    def _without_nulls(self) -> tuple[Array, Array]:
+        """Where the library sees a null, and the other cells."""
+        cells = np.asarray(self.native)
+        if cells.dtype == object:
+            is_null = np.fromiter(map(is_null_marker, cells), bool, len(cells))
+        else:
+            is_null = cells != cells
+        is_null |= np.ma.getmask(self.native)
+        return is_null, cells[~is_null]
+
+    def _times(self) -> list[Any]:
+        # `tolist` would give nanoseconds as integers.
+        return list(self.observed)
+
+    @cached_property
+    def _cells(self) -> tuple[Array, Array]:
+        is_null, cells = self._without_nulls()
+        # polars and Arrow tell NaN from null.
+        is_marked = np.isnan(cells) if cells.dtype.kind == "f" else np.zeros(len(cells), bool)
+        if self._marker == self._marker and cells.dtype.kind in "fiubO":
+            # A float32 column holds the marker rounded, so they are compared before it is widened.
+            is_marked |= cells == self._marker
+        if not is_marked.any():
+            return is_null, cells
+        is_hole = is_null.copy()
+        is_hole[~is_null] = is_marked
+        return is_hole, cells[~is_marked]
 
 
-def times_from(days: Array, sort: str, step: Array | int) -> Array:
-    """The inverse of `Series.days`, rounded to `step` seconds. NaN gives NaT."""
-    ticks = np.maximum(step * _TICKS_A_DAY // SECONDS_A_DAY, 1)
-    times = np.rint(np.nan_to_num(days) * (_TICKS_A_DAY / ticks)).astype(np.int64) * ticks
-    return np.where(np.isnan(days), np.iinfo(np.int64).min, times).view(_TIME_DTYPES[sort])
-
-
-def _to_numpy(column: nw.Series[Any]) -> Array:
-    native = column.to_native()
-    if column.implementation.is_pandas() and native.dtype.name == "category":
-        # pandas would convert each cell, where converting each level will do.
-        levels = np.asarray(native.dtype.categories)
-        return levels.take(native.array.codes) if len(levels) else np.full(len(native), np.nan)
-    return column.to_numpy()
-
-
-def _is_null(values: Array, source: nw.Series[Any] | None = None) -> Array:
-    if source is not None:
-        # polars and Arrow tell NaN from null, and Arrow gives a null in a dictionary as a level.
-        is_null = source.is_null().to_numpy()
-        return is_null | np.isnan(values) if values.dtype.kind == "f" else is_null
-    if values.dtype == object:
-        return np.fromiter((is_null_marker(value) for value in values), bool, len(values))
-    return values != values
-
-
-def _sort_of(kind: type) -> str:
+def sort_of(kind: type) -> str:
     # What cannot be a level, such as a list, is left for the reader of numbers to refuse.
     default = "text" if kind.__hash__ is not None else "number"
-    return next((sort for sort, types in _TYPES.items() if issubclass(kind, types)), default)
+    return next((sort for sort, of in _TYPES_BY_SORT.items() if issubclass(kind, of)), default)
 
 
-def _in_utc(value: Any) -> Any:
-    is_zoned = getattr(value, "tzinfo", None) is not None
-    return value.astimezone(UTC).replace(tzinfo=None) if is_zoned else value
+def fit_in_floats(numbers: Array) -> bool:
+    """Whether float64 is sure to hold any integers among them exactly."""
+    if numbers.dtype == object:
+        numbers = object_array(each for each in numbers if isinstance(each, int | np.integer))
+    if numbers.dtype.kind in "fb" or not len(numbers):
+        return True
+    return max(-int(numbers.min()), int(numbers.max())) <= _EXACT_INTEGERS
+
+
+def object_array(values: Iterable[Any]) -> Array:
+    """One entry for each value, where `np.array` would unpack tuples and convert the rest."""
+    return np.fromiter(values, object)
+
+
+def order_after_appending(where: Array) -> Array:
+    """The positions that put fills in their places, once they are appended to their column."""
+    order = np.arange(len(where))
+    order[where] = len(where) + np.arange(np.count_nonzero(where))
+    return order
