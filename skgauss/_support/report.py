@@ -3,7 +3,7 @@
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
-from itertools import zip_longest
+from itertools import chain, repeat
 from numbers import Integral, Real
 from typing import Any
 
@@ -143,9 +143,10 @@ class Drawing:
         body = list(self.body[:_MOST_LINES])
         if len(self.body) > _MOST_LINES:
             body.append([f"... and {len(self.body) - _MOST_LINES:,} more"])
+        sections: list[Sequence[Sequence[str]]] = [[["", *self.header]], body, *self.footers]
         return [
             [[*line, *[""] * (len(self.header) + 1 - len(line))] for line in section]
-            for section in ([["", *self.header]], body, *self.footers)
+            for section in sections
         ]
 
     def text(self) -> str:
@@ -165,13 +166,12 @@ class Drawing:
         (header,), body, *footers = self._sections()
 
         def show(line: Sequence[str], bold: Collection[int] = ()) -> str:
-            label, *cells = map(escape, line)
+            label, *cells = [escape(cell) for cell in line]
             cells = [f"<b>{cell}</b>" if j in bold else cell for j, cell in enumerate(cells)]
             return f"<tr><th>{label}</th>{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>"
 
         head = "".join(f"<th>{escape(cell)}</th>" for cell in header)
-        emphasised = zip_longest(body, self.bold[:_MOST_LINES], fillvalue=())
-        main = "".join(show(line, bold) for line, bold in emphasised)
+        main = "".join(map(show, body, chain(self.bold[:_MOST_LINES], repeat(()))))
         foot = "".join(show(line) for section in footers for line in section)
         foot += "".join(
             f'<tr><td colspan="{len(header)}" style="text-align: left">{escape(note)}</td></tr>'
