@@ -24,11 +24,13 @@ ROOT = Path(skgauss.__file__).parent
 
 def imports():
     """For each module, the full names that it imports."""
-    for path in ROOT.rglob("[!_]*.py"):
+    for path in set(ROOT.rglob("*.py")) - {ROOT / "__init__.py"}:
         module = ".".join(path.relative_to(ROOT.parent).with_suffix("").parts)
         names = set()
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.ImportFrom):
+            if isinstance(node, ast.Import):
+                names |= {alias.name for alias in node.names}
+            elif isinstance(node, ast.ImportFrom):
                 source = resolve_name(
                     "." * node.level + (node.module or ""), module.rpartition(".")[0]
                 )
@@ -46,3 +48,10 @@ def test_imports_run_down_the_layers_without_cycles():
                 assert LAYERS.index(parts[0]) <= layer, (module, parts)
             else:
                 assert not any(part.startswith("_") for part in parts), (module, package, parts)
+
+
+def test_only_plot_imports_matplotlib_and_nothing_imports_statsmodels():
+    for module, names in imports():
+        packages = {name.split(".")[0] for name in names}
+        assert "statsmodels" not in packages, module
+        assert "matplotlib" not in packages or module.startswith("skgauss.plot."), module
