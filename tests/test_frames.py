@@ -478,3 +478,49 @@ def test_a_dask_array_of_codes_gets_the_fills_of_one_in_memory():
         found = conditioner(categorical_features=[1]).fit_transform(lazy)
         assert isinstance(found, da.Array)
         assert_allclose(found.compute(), conditioner(categorical_features=[1]).fit_transform(X))
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars", "table"])
+@pytest.mark.parametrize("name", ["dates", "moments", "zoned", "durations", "times", "decimals"])
+def test_any_column_can_be_listed_as_categorical(name, library):
+    cells = by_group(*sorted(set(OBJECTS[name]))[:3])
+    X = {"pandas": in_pandas, "polars": in_polars, "table": in_arrow}[library](cells, None)
+    (found,) = multiple_impute(conditioner(categorical_features=["y"]), X, 1, random_state=0)
+    assert dtypes_of(found) == dtypes_of(X)
+    assert_completes(cells_of(found), cells)
+
+
+@pytest.mark.parametrize(
+    ("make", "cells", "dtype"),
+    cases(in_pandas, PANDAS)
+    + cases(in_polars, POLARS)
+    + cases(in_pandas_arrow, {"": (DATES, None)}),
+)
+def test_a_row_cut_from_a_frame_keeps_its_dtypes(make, cells, dtype):
+    X = make(cells, dtype)
+    model = conditioner("polars" if make is in_polars else "pandas", strategy="median").fit(X)
+    found = model.transform(X[1:2])
+    assert dtypes_of(found) == dtypes_of(X)
+    assert cells_of(found) == cells_of(model.transform(X))[1:2]
+
+
+@pytest.mark.parametrize("dtype", ["str", "category", "datetime64[s]", "Int64", object])
+def test_a_column_with_nothing_observed_is_no_obstacle(dtype):
+    X = in_pandas(WORDS, "str").assign(empty=pd.Series([None] * N, dtype=dtype))
+    for output in ("default", "pandas", "polars"):
+        with pytest.warns(UserWarning, match="Nothing is observed in column 'empty'"):
+            assert conditioner(output).fit_transform(X).shape == X.shape
+
+
+def test_masked_and_text_arrays():
+    mask = np.zeros((N, 2), bool)
+    mask[HOLES, 1] = True
+    for cells in (np.array([WORDS, WORDS]), np.array([SIGNAL, WORDS], object)):
+        found = conditioner().fit_transform(np.ma.array(cells.T, mask=mask))
+        assert found[:, 1].tolist() == WORDS
+
+
+def test_the_least_of_each_column_can_be_its_bound():
+    X = in_pandas(MOMENTS, None).assign(word=WORDS)
+    expected = conditioner(min_value="observed").fit(X).min_value_
+    assert_allclose(conditioner(min_value=X.min()[::-1]).fit(X).min_value_, expected)

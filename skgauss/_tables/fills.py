@@ -60,19 +60,21 @@ def _numbers_for(series: Series, numbers: Array) -> Array:
         return _whole_if_possible(numbers, series.observed)
     if series.digits is not None:
         return object_array(Decimal(f"{each:.{max(series.digits[1], 0)}f}") for each in numbers)
-    return _objects_for(series, numbers) if series.types else numbers
+    # Integers too wide for NumPy are read as objects, but their dtype still says what they are.
+    types = {int} if series.object_type is int else series.types
+    return _objects_like(types, series.observed, numbers) if types else numbers
 
 
-def _objects_for(series: Series, numbers: Array) -> Array:
+def _objects_like(types: set[type], observed: Array, numbers: Array) -> Array:
     def holds_only(*kinds: type) -> bool:
-        return all(issubclass(kind, kinds) for kind in series.types)
+        return all(issubclass(kind, kinds) for kind in types)
 
     if holds_only(Decimal):
         return object_array(Decimal(repr(each)) for each in numbers.tolist())
     if holds_only(bool, np.bool_):
         return numbers.astype(bool).astype(object) if _are_flags(numbers) else numbers
     if holds_only(Integral):
-        is_whole = _must_be_whole(numbers, series.observed)
+        is_whole = _must_be_whole(numbers, observed)
         return object_array(map(round, numbers.tolist())) if is_whole else numbers
     return numbers.astype(object)
 

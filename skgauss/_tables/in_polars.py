@@ -34,23 +34,30 @@ class PolarsSeries(Series):
             column = column.cast(polars.String).cast(polars.Enum(levels))
         if self.is_zoned and fills.dtype.kind == "M":
             new = new.dt.replace_time_zone("UTC")
-        return column.clone().append(new.cast(column.dtype)).gather(order_after_appending(where))
+        new = new if new.dtype == column.dtype else new.cast(column.dtype)
+        if where.all():
+            return new
+        return column.clone().append(new).gather(order_after_appending(where))
 
     def rebuilt(self, cells: Array) -> Any:
         return polars_column(cells)
 
     def _without_nulls(self) -> tuple[Array, Array]:
         column = self.native
-        is_null = np.zeros(len(column), bool)
-        if column.null_count():
+        # Each query has a fixed cost, which is most of the work on one row.
+        n_nulls = column.null_count()
+        if 0 < n_nulls < len(column):
             is_null, column = column.is_null().to_numpy(), column.drop_nulls()
+        else:
+            is_null = np.full(len(column), n_nulls > 0)
+            column = column.clear() if n_nulls else column
         # NumPy has no dtype for these.
         if self.dtype in ("Int128", "UInt128", "Null") or column.dtype.is_nested():
             return is_null, object_array(column.to_list())
         return is_null, column.to_numpy()
 
     def _times(self) -> list[Any]:
-        return self.native.drop_nulls().to_list()
+        return [each for each in self.native.to_list() if each is not None]
 
 
 def split_polars(X: TableLike, marker: float) -> list[Series]:
