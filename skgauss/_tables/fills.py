@@ -61,7 +61,7 @@ def _numbers_for(series: Series, numbers: Array) -> Array:
     if series.digits is not None:
         return object_array(Decimal(f"{each:.{max(series.digits[1], 0)}f}") for each in numbers)
     # Integers too wide for NumPy are read as objects, but their dtype still says what they are.
-    types = {int} if series.object_type is int else series.types
+    types: set[type] = {int} if series.object_type is int else series.types
     return _objects_like(types, series.observed, numbers) if types else numbers
 
 
