@@ -127,8 +127,13 @@ def simulated():
         for shrinkage in ("auto", 0):
             model = GaussianConditioner(1, shrinkage=shrinkage)
             (ours,), _ = race(lambda model=model: model.fit_transform(holed))
-            best = GaussianConditioner(1, shrinkage=0, tol=1e-12).fit(holed).score(holed)
-            quality = f"{best - model.score(holed):.0e} nats a row below the maximum"
+            best = (
+                GaussianConditioner(1, shrinkage=0, tol=1e-12)
+                .fit(holed)
+                .score_samples(holed)
+                .mean()
+            )
+            quality = f"{best - model.score_samples(holed).mean():.0e} nats a row below the maximum"
             report(
                 f"5,000 x 40, n_components=1, shrinkage={shrinkage!r}: Amelia",
                 ours,

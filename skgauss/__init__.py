@@ -9,6 +9,7 @@ from ._estimators.conversion import from_sklearn, to_sklearn
 from ._estimators.factor_analysis import FactorAnalysisEM
 from ._estimators.multiple_imputation import multiple_impute
 from ._estimators.reducer import MixtureReducer
+from ._estimators.regressor import ConditionalRegressor
 from ._factors.summary import FactorSummary
 from ._imputation.pooling import PooledEstimate, pool
 from ._imputation.wald import WaldTest
@@ -20,6 +21,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Canonical",
+    "ConditionalRegressor",
     "FactorAnalysisEM",
     "FactorSummary",
     "Gaussian",

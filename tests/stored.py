@@ -40,6 +40,9 @@ def examples():
             bent
         ),
         "GaussianConditioner-mixed": skgauss.GaussianConditioner(random_state=0).fit(mixed),
+        "ConditionalRegressor": skgauss.ConditionalRegressor(skgauss.GaussianConditioner(2)).fit(
+            X, X.a**2
+        ),
         "MixtureReducer": skgauss.MixtureReducer(2).fit(bent),
         "FactorSummary": factors.summary(),
         "PooledEstimate": skgauss.pool([1.0, 1.2, 0.9], [0.1, 0.2, 0.1]),
@@ -70,6 +73,8 @@ def answers(thing):
         parts = [thing.statistic, thing.df_numerator, thing.df_denominator, thing.p_value]
     elif isinstance(thing, skgauss.Report):
         parts = [thing["x"], len(thing.labels), len(thing.notes)]
+    elif isinstance(thing, skgauss.ConditionalRegressor):
+        parts = [*thing.predict(ROWS, return_std=True), *thing.predict_interval(ROWS)]
     elif getattr(thing, "categories_", None):
         rows = ROWS.assign(c=["y", None], a=[0.5, np.nan])
         parts = [

@@ -28,7 +28,7 @@ def test_plain_gaussian_matches_lavaan(r_figures):
     model = GaussianConditioner(1, shrinkage=0).fit(X)
     assert_allclose(model.distribution_.mean, r["mean"], rtol=1e-5)
     assert_allclose(model.distribution_.covariance, r["covariance"], rtol=1e-4)
-    assert model.score(X) * len(X) == pytest.approx(r["logl"], abs=1e-4)
+    assert model.score_samples(X).sum() == pytest.approx(r["logl"], abs=1e-4)
 
 
 def test_shrinkage_moves_toward_the_diagonal():
@@ -44,7 +44,10 @@ def test_shrinkage_moves_toward_the_diagonal():
 def test_a_mixture_reaches_scikit_learns_likelihood():
     X, _ = make_blobs(1500, 4, centers=5, random_state=0)
     model = GaussianConditioner(5, shrinkage=0).fit(X)
-    assert model.score(X) >= GaussianMixture(5, n_init=3, random_state=0).fit(X).score(X) - 1e-4
+    assert (
+        model.score_samples(X).mean()
+        >= GaussianMixture(5, n_init=3, random_state=0).fit(X).score(X) - 1e-4
+    )
 
 
 @pytest.mark.parametrize("seed", range(5))

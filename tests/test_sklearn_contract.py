@@ -73,8 +73,8 @@ def test_weights_are_routed(make):
     with config_context(enable_metadata_routing=True):
         model = make(2).set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
         score = make_pipeline(model).fit(X, sample_weight=weights).score(X, sample_weight=weights)
-    direct = make(2).fit(X, sample_weight=weights).score_samples(X)
-    assert score == pytest.approx(np.average(direct, weights=weights))
+    direct = make(2).fit(X, sample_weight=weights).score(X.repeat(weights, axis=0))
+    assert score == pytest.approx(direct)
 
 
 @pytest.mark.parametrize(

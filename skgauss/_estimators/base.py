@@ -27,17 +27,64 @@ from .._tables.table import Table
 from .progress import CallbackSupportMixin, Progress, with_callbacks
 
 
-class GaussianEstimator(Stored, CallbackSupportMixin, BaseEstimator):
+class TableEstimator(Stored, BaseEstimator):
+    """An estimator that reads each table by the schema of the one that it was fitted to."""
+
+    n_jobs: int | None = None
+    n_features_in_: int
+    _schema: Schema
+
+    def _marker(self) -> float:
+        """The number that marks a missing cell, besides NaN."""
+        return np.nan
+
+    def _adopt(self, schema: Schema) -> None:
+        self._schema, self.n_features_in_ = schema, schema.n_columns
+        self.__dict__.pop("feature_names_in_", None)
+        if schema.names is not None:
+            self.feature_names_in_ = np.array(schema.names, dtype=object)
+
+    def _read(self, X: TableLike, sample_weight: Any = None) -> Table:
+        """Read a table after `fit`."""
+        self._require_fitted()
+        X = tabular(X)
+        self._schema.check(X, type(self).__name__)
+        return read_table(X, self._schema, sample_weight, self._marker(), self.n_jobs)
+
+    def _require_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+
+    def _state(self) -> dict[str, Any]:
+        state = super()._state()
+        return state | {"_schema": self._schema.stored()} if "_schema" in state else state
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        super()._restore(state)
+        if "_schema" in state:
+            self._schema = Schema.restored(state["_schema"])
+        elif "distribution_" in state:
+            # Format 1 had no schema, and kept some frames' names in the distribution alone.
+            names = state["distribution_"].names
+            self._adopt(Schema(self.n_features_in_, names and tuple(map(str, names)), bool(names)))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_schema" in self.__dict__
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+class GaussianEstimator(CallbackSupportMixin, TableEstimator):
     """An estimator that fits a model to the observed cells of a table."""
 
     tol: Any
     max_iter: int
-    n_jobs: int | None
     random_state: Seed
-    n_features_in_: int
     n_iter_: int
     converged_: bool
-    _schema: Schema
 
     @with_callbacks
     def fit(self, X: TableLike, y: Any = None, sample_weight: Any = None, **params: Any) -> Self:
@@ -68,6 +115,9 @@ class GaussianEstimator(Stored, CallbackSupportMixin, BaseEstimator):
             self._adopt(table.schema or Schema(len(table.columns.means)))
             self._fit(table, progress)
         return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "distribution_" in self.__dict__
 
     def _fit(self, table: Table, progress: Progress) -> None:
         raise NotImplementedError
@@ -114,10 +164,6 @@ class GaussianEstimator(Stored, CallbackSupportMixin, BaseEstimator):
         tol = automatic_tol if self.tol == "auto" else self.tol
         return Control(tol, self.max_iter, progress.report)
 
-    def _marker(self) -> float:
-        """The number that marks a missing cell, besides NaN."""
-        return np.nan
-
     def _schema_of(self, X: TableLike) -> Schema:
         return Schema.of_numbers(X)
 
@@ -141,23 +187,6 @@ class GaussianEstimator(Stored, CallbackSupportMixin, BaseEstimator):
 
     def _fate_of_outliers(self) -> str:
         return "They count in full, and can dominate the fit."
-
-    def _adopt(self, schema: Schema) -> None:
-        self._schema, self.n_features_in_ = schema, schema.n_columns
-        self.__dict__.pop("feature_names_in_", None)
-        if schema.names is not None:
-            self.feature_names_in_ = np.array(schema.names, dtype=object)
-
-    def _read(self, X: TableLike, sample_weight: Any = None) -> Table:
-        """Read a table after `fit`."""
-        self._require_fitted()
-        X = tabular(X)
-        self._schema.check(X, type(self).__name__)
-        return read_table(X, self._schema, sample_weight, self._marker(), self.n_jobs)
-
-    def _require_fitted(self) -> None:
-        if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)
 
     def _weighted_source(self) -> Any:
         """The inner estimator, if there is one that can ask for weights."""
@@ -193,27 +222,6 @@ class GaussianEstimator(Stored, CallbackSupportMixin, BaseEstimator):
         if isinstance(source, GaussianEstimator):
             return source._routed_weights(**routed)
         return routed.get("sample_weight")
-
-    def _state(self) -> dict[str, Any]:
-        state = super()._state()
-        return state | {"_schema": self._schema.stored()} if "_schema" in state else state
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state)
-        if "_schema" in state:
-            self._schema = Schema.restored(state["_schema"])
-        elif "distribution_" in state:
-            # Format 1 had no schema, and kept some frames' names in the distribution alone.
-            names = state["distribution_"].names
-            self._adopt(Schema(self.n_features_in_, names and tuple(map(str, names)), bool(names)))
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "distribution_" in self.__dict__
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
 
 
 def is_fixed(estimator: Any) -> bool:

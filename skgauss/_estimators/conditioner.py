@@ -1,6 +1,7 @@
 """`GaussianConditioner`: imputation by conditioning."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import Any, Self
@@ -13,13 +14,14 @@ from .._algebra.density import Density
 from .._algebra.mixture import as_distribution
 from .._em.fitting import MIXTURE_TOL, Fit
 from .._em.loop import Control
+from .._imputation.assessment import SUMS, cell_p_values, column_sums, skills
 from .._imputation.choice import fit_automatic, fit_sized
 from .._imputation.ensemble import Origins
 from .._imputation.imputer import Imputer
 from .._imputation.learning import learn_imputer
 from .._imputation.plain import PlainImputer
 from .._support.names import Column, kept_positions, names_at
-from .._support.numbers import has_one_float_dtype, is_null_marker
+from .._support.numbers import is_null_marker
 from .._support.parameters import (
     check_count,
     check_flag,
@@ -29,6 +31,7 @@ from .._support.parameters import (
     fitting_generator,
     generator,
 )
+from .._support.report import Report
 from .._support.storage import public
 from .._support.types import Array, Seed, TableLike
 from .._tables.bounds import narrowed, user_bounds
@@ -36,7 +39,7 @@ from .._tables.reading import tabular
 from .._tables.rows import Rows
 from .._tables.schema import Schema
 from .._tables.table import Table
-from .._tables.writing import as_filled_array, as_filled_frame, as_frame_in, is_frame_of
+from .._tables.writing import Writer, with_times
 from .base import innermost, is_fixed
 from .likelihood import DensityTransformer
 from .progress import Progress
@@ -131,6 +134,7 @@ class GaussianConditioner(OneToOneFeatureMixin, DensityTransformer):
     distribution_: Any
     # None where `distribution_` is the whole model.
     _learned: Imputer | None = None
+    _baselines: Array | None = None
     _output: str | None = None
 
     def __init__(
@@ -226,8 +230,13 @@ class GaussianConditioner(OneToOneFeatureMixin, DensityTransformer):
             )
             numbers = self._learned.margins.image(fit.components)
         else:
-            self._learned, fit = None, fit_model(table, Origins(np.arange(len(lower)), is_binary))
+            self._learned, fit = (
+                None,
+                fit_model(table, replace(Origins.of_numbers(len(lower)), is_discrete=is_binary)),
+            )
             numbers = fit.components
+            is_given = is_fixed(innermost(self))
+            self._baselines = None if is_given else np.array([columns.means, columns.scales])
         # A seed and a count of calls, so that successive calls draw independent noise.
         self._draws = [int(generator(self.random_state).integers(2**63)), 0]
         self._keep_constants(columns.constants(schema.numeric))
@@ -255,22 +264,14 @@ class GaussianConditioner(OneToOneFeatureMixin, DensityTransformer):
     ) -> Fit:
         if self.estimator is not None:
             return fit_source(self.estimator, table, progress, control, rng)
-        rows, shrinkage = (
-            Rows.of(table),
-            None if isinstance(self.shrinkage, str) else self.shrinkage,
-        )
+        origins = origins.take(table.columns.varying)
+        rows = Rows.of(table).trusting(origins.is_related)
+        shrinkage = None if isinstance(self.shrinkage, str) else self.shrinkage
         if isinstance(self.n_components, str):
-            fit = fit_automatic(rows, origins.take(table.columns.varying), shrinkage, control, rng)
+            fit = fit_automatic(rows, origins, shrinkage, control, rng)
         else:
             fit = fit_sized(rows, self.n_components, shrinkage, control, rng)
         return fit.restored(table.columns)
-
-    @property
-    def _imputer(self) -> Imputer | PlainImputer:
-        self._require_fitted()
-        return self._learned or PlainImputer(
-            self._model, self.min_value_, self.max_value_, self.binary_features_
-        )
 
     @property
     def categories_(self) -> dict[Any, Array]:
@@ -288,17 +289,11 @@ class GaussianConditioner(OneToOneFeatureMixin, DensityTransformer):
         table = self._read(X)
         filled = self._filled(table)
         library = self._output or get_config()["transform_output"]
-        # scikit-learn's own wrapping keeps a frame that has just one float dtype.
-        if is_frame_of(X, library) and (self._schema.codings or not has_one_float_dtype(X)):
-            return as_filled_frame(X, self._schema, filled, np.isnan(table.read()))
-        array = as_filled_array(X, self._schema, filled)
-        return (
-            as_frame_in(library, array) if library != "default" and array.dtype == object else array
-        )
+        return Writer(X, self._schema, self._marker()).as_output(filled, library)
 
     def _filled(self, table: Table) -> Any:
         """The table as the schema reads it, with its holes filled, and then its indicators."""
-        imputer, flagged = self._imputer, self.indicator_features_
+        imputer, flagged = imputer_of(self), self.indicator_features_
         lower, upper, is_median = self.min_value_, self.max_value_, self.strategy == "median"
         # The seed is settled here, so that a lazy result is the same each time it is computed.
         seed = self._next_seed() if self.sample_posterior else ()
@@ -327,7 +322,7 @@ class GaussianConditioner(OneToOneFeatureMixin, DensityTransformer):
         It is NaN at the holes of categories and text, and in days for dates. With Gaussian
         margins it is that of `distribution_`, before any bounds.
         """
-        table, imputer = self._read(X), self._imputer
+        table, imputer = self._read(X), imputer_of(self)
         return table.map(
             lambda rows, _: np.where(np.isnan(rows), imputer.deviations(rows), 0),
             (self.n_features_in_,),
@@ -350,7 +345,7 @@ class GaussianConditioner(OneToOneFeatureMixin, DensityTransformer):
         """
         check_probability("coverage", coverage)
         X = tabular(X)
-        table, imputer, schema = self._read(X), self._imputer, self._schema
+        table, imputer, schema = self._read(X), imputer_of(self), self._schema
         lower, upper, others = self.min_value_, self.max_value_, schema.having("category", "text")
 
         def ends(rows: Array, _: int) -> Array:
@@ -359,8 +354,8 @@ class GaussianConditioner(OneToOneFeatureMixin, DensityTransformer):
             found[..., others] = np.nan
             return found
 
-        both, times = table.map(ends, (2, schema.n_columns)), schema.only("date", "duration")
-        return as_filled_array(X, times, both[:, 0]), as_filled_array(X, times, both[:, 1])
+        both = table.map(ends, (2, schema.n_columns))
+        return with_times(X, schema, both[:, 0]), with_times(X, schema, both[:, 1])
 
     def conditional_proba(self, X: TableLike, column: Column) -> Any:
         """The probability of each level of a categorical column, given the rest of each row.
@@ -377,7 +372,7 @@ class GaussianConditioner(OneToOneFeatureMixin, DensityTransformer):
             In the order of ``categories_[column]``; for a 0/1 column, of 0 and then 1. An observed
             level has probability 1, and one that `fit` did not see counts as a hole.
         """
-        table, imputer = self._read(X), self._imputer
+        table, imputer = self._read(X), imputer_of(self)
         (j,) = kept_positions(column, self._schema.names, self.n_features_in_).tolist()
         if j in self.binary_features_:
 
@@ -395,6 +390,91 @@ class GaussianConditioner(OneToOneFeatureMixin, DensityTransformer):
             )
         return table.map(
             lambda rows, _: imputer.chances(rows, j), imputer.margins.levels[j].codes.shape
+        )
+
+    def _column_sums(
+        self, X: TableLike, sample_weight: Any, coverage: float | None
+    ) -> tuple[Array, Array, Table]:
+        """Each column's sums over its observed cells, its skill, and the table as it was read."""
+        table, imputer = self._read(X, sample_weight), self._assessor()
+        sums = table.reduce(partial(column_sums, imputer, coverage), np.add)
+        return sums, skills(sums, self.min_value_ == self.max_value_), table
+
+    def _assessor(self) -> Imputer:
+        imputer = imputer_of(self)
+        if isinstance(imputer, Imputer):
+            return imputer
+        # Format 1 did not keep the training moments, and a given distribution has none.
+        model, baselines = imputer.model, self._baselines
+        if baselines is None:
+            variances = model.weights @ (
+                model.covariance.variances + (model.means - model.mean) ** 2
+            )
+            baselines = np.array([model.mean, np.sqrt(variances)])
+        return imputer.with_margins(baselines)
+
+    def score(self, X: TableLike, y: Any = None, sample_weight: Any = None) -> float:
+        """How well it fills X: the mean of the columns' skills, as `evaluate` gives them.
+
+        1 is perfect, and 0 is no better than the training means and the levels' shares. Give it
+        rows that `fit` has not seen, as a grid search does.
+        """
+        found = self._column_sums(X, sample_weight, None)[1]
+        return 0.0 if np.isnan(found).all() else float(np.nanmean(found))
+
+    def evaluate(self, X: TableLike, sample_weight: Any = None, coverage: float = 0.95) -> Report:
+        """How well it fills each column, from each observed cell predicted by the rest of its row.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            Rows that `fit` has seen flatter it.
+        sample_weight : array-like of shape (n_samples,), optional
+        coverage : float, default=0.95
+            That of the intervals whose coverage is measured.
+
+        Returns
+        -------
+        Report
+            For each column: its ``kind``; the share ``missing``; its ``skill``, which is 1 less the
+            squared error (Brier's score, for a category) over that of the training mean; ``rmse``
+            in its own units; the ``accuracy`` of a category or a 0/1 column; and the ``coverage``
+            of its intervals. Gross outliers and unknown levels are left out. In the skill, an error
+            counts up to four standard deviations, and a column down to −1.
+        """
+        check_probability("coverage", coverage)
+        sums, skill, table = self._column_sums(X, sample_weight, coverage)
+        kinds = np.full(self.n_features_in_, "number", dtype=object)
+        kinds[self.binary_features_] = "binary"
+        kinds[list(self._schema.codings)] = [each.kind for each in self._schema.codings.values()]
+        means = dict(zip(SUMS, sums / np.where(sums[0] > 0, sums[0], np.nan), strict=True))
+        total = len(table.cells) if table.weights is None else table.weights.sum()
+        return Report(
+            f"Each cell predicted from the rest of its row ({100 * coverage:g}% intervals)",
+            super().get_feature_names_out().tolist(),
+            {
+                "kind": kinds,
+                "missing": np.maximum(1 - table.columns.counts / total, 0),
+                "skill": skill,
+                "rmse": np.where(kinds == "category", np.nan, np.sqrt(means["squares"])),
+                "accuracy": np.where(np.isin(kinds, ["category", "binary"]), means["hits"], np.nan),
+                "coverage": np.where(kinds == "category", np.nan, means["covered"]),
+            },
+        )
+
+    def cell_pvalues(self, X: TableLike) -> Any:
+        """How far in its tails each observed cell lies, given the rest of its row.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            Two-sided p-values, NaN at holes and in text. On clean rows that `fit` has not seen,
+            about 1% fall below 0.01; fewer in discrete columns. A gross outlier or an unknown level
+            gets 0. A wrong cell can make the others in its row look odd too.
+        """
+        table, imputer = self._read(X), self._assessor()
+        return table.map(
+            lambda rows, _: cell_p_values(imputer, rows), (self.n_features_in_,), np.float64
         )
 
     def _log_density(self) -> Callable[[Array], Array]:
@@ -435,3 +515,12 @@ class GaussianConditioner(OneToOneFeatureMixin, DensityTransformer):
         names = super().get_feature_names_out(input_features)
         indicators = [f"missingindicator_{name}" for name in names[self.indicator_features_]]
         return np.array([*names, *indicators], dtype=object)
+
+
+def imputer_of(conditioner: GaussianConditioner) -> Imputer | PlainImputer:
+    """What gives a fitted conditioner's fills, intervals and draws."""
+    conditioner._require_fitted()
+    bounds = conditioner.min_value_, conditioner.max_value_
+    return conditioner._learned or PlainImputer(
+        conditioner._model, *bounds, conditioner.binary_features_
+    )

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 
-from .._support.names import abridged, describe_columns, is_frame
+from .._support.names import abridged, describe_columns
 from .._support.parameters import check_count, generator
 from .._support.types import Array, Seed, TableLike
 from .._support.warn import warn
@@ -19,7 +19,7 @@ from .._tables.schema import Schema
 from .._tables.table import Table
 from .._tables.threads import one_blas_thread
 from .._tables.weights import are_counts, used_weights
-from .._tables.writing import as_filled_array, as_filled_frame
+from .._tables.writing import Writer
 from .base import innermost, is_fixed
 from .conditioner import GaussianConditioner
 from .source import takes_weights
@@ -95,17 +95,16 @@ def multiple_impute(
     tables = Parallel(n_jobs)(
         delayed(_impute_once)(conditioner, table, resample, seed) for seed in seeds
     )
-    schema = cast(Schema, table.schema)
-    if is_frame(X):
-        is_hole = np.isnan(table.read())
-        return [as_filled_frame(X, schema, filled, is_hole) for filled in tables]
-    return [as_filled_array(X, schema, filled) for filled in tables]
+    writer = Writer(X, cast(Schema, table.schema), reader._marker())
+    return [writer.as_input(filled) for filled in tables]
 
 
 def _check_evidence(table: Table, copies: Array) -> None:
     """Name what the rows say nothing about, since resampling them cannot show that doubt."""
     # A row that counts for nothing is still filled, so its holes matter.
-    has_holes = replace(table, weights=None).columns.has_holes
+    has_holes = replace(table, weights=None).columns.has_holes.copy()
+    # Names and keys are passed through, so their holes get no fills to doubt.
+    has_holes[cast(Schema, table.schema).having("text")] = False
     table = replace(table, weights=copies)
     columns, names = table.columns, table.names
     scarce = np.flatnonzero(has_holes & (columns.counts < 2))

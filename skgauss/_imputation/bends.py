@@ -12,15 +12,21 @@ _STRAIGHT_ENOUGH = 0.97
 # The normal scores at which a column's shape is judged, and the widths tried, over its range.
 _SCORES = np.linspace(-3.2, 3.2, 33)
 _WIDTHS = 2.0 ** -np.arange(1, 15)
+# A value counts as at most this far past the end of the curve, where the training values reach 1.
+_FARTHEST = 3.0
 
 
 @dataclass(frozen=True)
 class Bend:
-    """z = asinh((x − centre) / width): a line near the centre, and a logarithm far from it."""
+    """z = asinh((x − centre) / width): a line near the centre, and a logarithm far from it.
+
+    From halfway to the farthest training value it goes on straight. Few cells show the scale
+    there, and a logarithm would turn a small error into a huge one.
+    """
 
     centre: float
     width: float
-    lowest: float  # the range of z in training
+    lowest: float  # the range of z in which it bends
     highest: float
 
     @classmethod
@@ -41,18 +47,23 @@ class Bend:
         # Of bends that do about equally well, the gentlest keeps relations most nearly linear.
         is_good = fits >= fits.max() - (1 - fits.max()) / 10
         width, centre = np.argwhere(is_good.T)[0]
-        ends = np.arcsinh((values[[0, -1]] - centres[centre]) / widths[width])
+        ends = np.arcsinh((values[[0, -1]] - centres[centre]) / widths[width] / 2)
         return cls(float(centres[centre]), float(widths[width]), *ends.tolist())
 
     def apply(self, x: Array) -> Array:
-        return np.arcsinh((x - self.centre) / self.width)
+        scaled = (x - self.centre) / self.width
+        inside = np.clip(scaled, np.sinh(self.lowest), np.sinh(self.highest))
+        beyond = (scaled - inside) / np.hypot(1, inside)
+        return np.arcsinh(inside) + np.clip(beyond, -_FARTHEST, _FARTHEST)
 
     def undo(self, z: Array, variances: Array | float = 0.0) -> Array:
-        """The mean of x for normal z. Past the training range it goes on straight."""
+        """The mean of x for normal z."""
         inside = np.clip(z, self.lowest, self.highest)
         beyond = z - inside
         beyond *= np.where(beyond > 0, np.cosh(self.highest), np.cosh(self.lowest))
-        return self.centre + self.width * (np.sinh(inside) * np.exp(variances / 2) + beyond)
+        # The curve lifts the mean only as far as it reaches.
+        lifts = np.minimum(variances / 2, max(self.highest, -self.lowest) - np.abs(inside))
+        return self.centre + self.width * (np.sinh(inside) * np.exp(lifts) + beyond)
 
 
 def _correlations(points: Array, scores: Array) -> Array:

@@ -38,6 +38,8 @@ _HIDDEN_SHARE, _HIDDEN_CELLS = 0.15, 1200
 _PRIOR_ROWS, _PRIOR_ROWS_IN_ONE_MIXTURE = 0.1, 1.2
 # The share of a discrete coordinate's noise that every component keeps, so that none clings to it.
 _DISCRETE_NOISE = 0.15
+# Narrow tables take further EM steps, up to this many over their number of coordinates.
+_STEP_BUDGET = 24
 # Keeps exact relations from deciding which components are near a row.
 _LEAST_BLUR = 1e-3
 # New rows lie farther from a cluster than the few that it was fitted to: by this share for each
@@ -53,6 +55,7 @@ class Origins:
 
     owners: Array  # (q,), the column that each belongs to
     is_discrete: Array  # (q,)
+    is_related: Array  # (q,): whether other columns determine it
     # False where some column is plainly not normal, so that the ensemble need not prove its worth.
     may_be_gaussian: bool = True
     # Whether the members are to be added up into one mixture, and not used as a committee.
@@ -60,10 +63,15 @@ class Origins:
 
     @classmethod
     def of_numbers(cls, n_columns: int) -> "Origins":
-        return cls(np.arange(n_columns), np.zeros(n_columns, dtype=bool))
+        return cls(np.arange(n_columns), *np.zeros((2, n_columns), dtype=bool))
 
     def take(self, index: Array) -> "Origins":
-        return replace(self, owners=self.owners[index], is_discrete=self.is_discrete[index])
+        return replace(
+            self,
+            owners=self.owners[index],
+            is_discrete=self.is_discrete[index],
+            is_related=self.is_related[index],
+        )
 
 
 def fit_ensemble(
@@ -106,9 +114,10 @@ def fit_ensemble(
     committee = _kept(committee, votes > 0)
     filled[judged][is_hidden] = sample.X[judged][is_hidden]
     is_near = trainer.nearest(committee, filled)
-    committee = trainer.stepped(
-        committee, trainer.sums(committee, sample.X, sample.weights, is_near)
-    )
+    for _ in range(max(_STEP_BUDGET // rows.n_columns, 1)):
+        committee = trainer.stepped(
+            committee, trainer.sums(committee, sample.X, sample.weights, is_near)
+        )
     if len(sample.X) < SAMPLE_ROWS:
         sums = trainer.sums(committee, sample.X, sample.weights, is_near)
     else:

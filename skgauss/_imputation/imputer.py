@@ -31,6 +31,7 @@ class Imputer:
     margins: Margins
     committee: Committee[Covariance]
     relations: Relations
+    baselines: Array  # (2, p): each column's mean and deviation in training
     blocks: tuple[OneHot, ...] = ()
 
     def fills(self, X: Array) -> Array:
@@ -89,7 +90,7 @@ class Imputer:
     def chances(self, X: Array, column: int) -> Array:
         """(n, levels) of a categorical column. A known level is certain."""
         margin, X = self.margins.levels[column], X.copy()
-        positions = margin.positions(X[:, column])
+        positions = margin.outcomes(X[:, column])
         X[positions < 0, column] = np.nan
         chances = 1.0 * (positions[:, None] == np.arange(len(margin.codes)))
         for _, holes, found in self._predictions(X, [column]):
@@ -185,7 +186,9 @@ class Imputer:
             "margins": self.margins.stored(),
             "model": as_distribution(self.committee.components, None),
             "starts": self.committee.starts,
+            "leanings": self.committee.leanings,
             "relations": asdict(self.relations),
+            "baselines": self.baselines,
             "blocks": list(map(asdict, self.blocks)),
         }
 
@@ -193,8 +196,9 @@ class Imputer:
     def restored(cls, state: dict[str, Any]) -> "Imputer":
         return cls(
             Margins.restored(state["margins"]),
-            Committee(components_of(state["model"]), state["starts"]),
+            Committee(components_of(state["model"]), state["starts"], state["leanings"]),
             Relations(**state["relations"]),
+            state["baselines"],
             tuple(OneHot(**block) for block in state["blocks"]),
         )
 

@@ -9,16 +9,15 @@ from .._em.fitting import Fit
 from .._em.loop import Control
 from .._support.types import Array
 from .._tables.outliers import all_fences, survey
-from .._tables.rows import Rows
-from .._tables.sample import Sample
 from .._tables.schema import Schema
 from .._tables.table import Table
-from .amounts import NumberMargin, draw_places
+from .amounts import NumberMargin
+from .balancing import balanced
 from .ensemble import Origins
 from .imputer import Imputer
 from .margins import Margins
 from .placing import level_margins
-from .predictions import Committee, Predictions, left_out
+from .predictions import Committee
 from .relations import OneHot, Relations
 from .shapes import number_margins
 
@@ -50,7 +49,7 @@ def learn_imputer(
         )
     for place, j in enumerate(numeric):
         if summary.is_binary[j]:
-            numbers[place] = NumberMargin.of_chance(summary.means[j])
+            numbers[place] = NumberMargin.of_chance(summary.means[j], summary.counts[j])
         elif summary.is_constant[j]:
             numbers[place] = NumberMargin()
             fences[:, place] = np.nan_to_num([summary.minima[j], summary.maxima[j]])
@@ -62,12 +61,13 @@ def learn_imputer(
         margins, levels=level_margins(table, categorical, X, weights, margins.numeric_points(X))
     )
 
-    fit = fit_model(table.through(margins.points), margins.origins())
-    committee = Committee(fit.components, fit.starts)
-    margins = _balanced(margins, committee, table, rng)
-    blocks = OneHot.all_in(X, numeric[summary.is_binary[numeric]]) if is_learned else []
     relations = replace(relations, columns=numeric[relations.columns])
-    return Imputer(margins, committee, relations, tuple(blocks)), fit
+    fit = fit_model(table.through(margins.points), margins.origins(relations.columns))
+    committee = Committee(fit.components, fit.starts)
+    margins, committee = balanced(margins, committee, table, rng)
+    blocks = OneHot.all_in(X, numeric[summary.is_binary[numeric]]) if is_learned else []
+    baselines = np.array([summary.means, summary.scales])
+    return Imputer(margins, committee, relations, baselines, tuple(blocks)), fit
 
 
 def _without_outliers(table: Table, numeric: Array, fences: Array) -> Table:
@@ -77,43 +77,3 @@ def _without_outliers(table: Table, numeric: Array, fences: Array) -> Table:
     lower, upper = np.outer([-np.inf, np.inf], np.ones(len(summary.means)))
     lower[numeric], upper[numeric] = fences
     return table.through(lambda X: np.where((lower > X) | (upper < X), np.nan, X))
-
-
-def _balanced(
-    margins: Margins, committee: Committee, table: Table, rng: np.random.Generator
-) -> Margins:
-    """Predict each observed cell from the rest of its row, and weight the margins to match.
-
-    Only observed cells are compared, so the weights hold wherever cells are missing at random.
-    """
-    columns = [j for j, each in margins.by_column.items() if each.has_weights]
-    if not columns:
-        return margins
-    sample = Sample.of(Rows.of(table), rng, as_read=True)
-    Z, spans = margins.points(sample.X), [margins.spans[j] for j in columns]
-    all_shares = committee.shares_of(Z)
-    parts = []
-    for piece in committee.pieces(Z, 1):
-        shares = all_shares[:, piece]
-        pairs = committee.pairs(
-            Z[piece], draw_places(shares, rng) == np.arange(len(shares))[:, None]
-        )
-        is_observed = ~np.isnan(Z[piece][:, [span[0] for span in spans]].T)
-        weights = sample.weights[piece][pairs.rows]
-        found = left_out(pairs, weights, Z[piece], spans, is_observed)
-        parts.append([replace(each, rows=each.rows + piece.start) for each in found])
-    changed, model = {}, committee.components
-    all_shares *= (
-        sample.weights
-        / np.repeat(
-            [model.weights[m].sum() for m in committee.members],
-            np.diff(committee.starts, append=len(model)),
-        )[:, None]
-    )
-    for j, pieces in zip(columns, zip(*parts, strict=True), strict=True):
-        joined = Predictions.joined(pieces)
-        margin = margins.by_column[j].under(
-            model.take_columns(margins.spans[j]), sample.X[:, j], all_shares
-        )
-        changed[j] = margin.balanced(joined, sample.X[joined.rows, j])
-    return margins.updated(changed)

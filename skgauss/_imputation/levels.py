@@ -8,7 +8,7 @@ from .._kernels.components import Components
 from .._kernels.covariance import Covariance
 from .._kernels.linalg import normalise, outer
 from .._support.types import Array
-from .amounts import MOST_LEVELS, balance, draw_places
+from .amounts import MOST_LEVELS, draw_places
 from .predictions import Predictions, inverses
 
 # A component keeps this share of each level's overall share, however few of its rows hold it.
@@ -31,11 +31,15 @@ class LevelMargin:
         return len(self.codes) > MOST_LEVELS
 
     @property
+    def n_outcomes(self) -> int:
+        return len(self.codes)
+
+    @property
     def has_weights(self) -> bool:
         """Whether any are worth fitting to the rows."""
         return not self.has_many_levels and self.places.size > 0
 
-    def positions(self, cells: Array) -> Array:
+    def outcomes(self, cells: Array) -> Array:
         """Each cell's level, or −1 at a hole or an unknown level."""
         found = np.searchsorted(self.codes, cells).clip(max=len(self.codes) - 1)
         return np.where(self.codes[found] == cells, found, -1)
@@ -43,9 +47,9 @@ class LevelMargin:
     def points(self, cells: Array) -> Array:
         """(d, n), NaN at holes and unknown levels."""
         nowhere = np.full((self.places.shape[1], 1), np.nan)
-        return np.hstack([self.places.T, nowhere]).take(self.positions(cells), axis=1)
+        return np.hstack([self.places.T, nowhere]).take(self.outcomes(cells), axis=1)
 
-    def under(self, part: Components[Covariance], cells: Array, shares: Array) -> "LevelMargin":
+    def under(self, part: Components[Covariance], counts: Array) -> "LevelMargin":
         """With weights by Bayes' rule: a component's share of a level, over its density there."""
         # A mean of whitened points is a linear function of the levels' shares, and gives them back.
         local = np.maximum(1 + self.places @ part.means.T, 0) + _LEAST_LOCAL_SHARE
@@ -61,7 +65,7 @@ class LevelMargin:
             [precisions.reshape(size**2, means.shape[1]), pulls]
         )
 
-    def _log_odds(self, found: Predictions) -> Array:
+    def log_odds(self, found: Predictions) -> Array:
         log_odds = self._log_kernels(found.means, found.covariances)
         log_odds += self.log_weights.take(found.labels, axis=1, mode="clip")
         return log_odds
@@ -69,7 +73,7 @@ class LevelMargin:
     def chances(self, found: Predictions) -> Array:
         """(L, rows)"""
         if not self.has_many_levels:
-            return found.by_row(normalise(self._log_odds(found))[0])
+            return found.by_row(normalise(self.log_odds(found))[0])
         # Every level for every prediction would cost too much, so each row's are merged first.
         means = found.by_row(found.means)
         squares = found.by_row(found.covariances + found.means * found.means[:, None])
@@ -82,9 +86,7 @@ class LevelMargin:
     medians = fills
 
     def draws(self, found: Predictions, rng: np.random.Generator) -> Array:
-        return self.codes[draw_places(normalise(self._log_odds(found))[0], rng)]
+        return self.codes[draw_places(normalise(self.log_odds(found))[0], rng)]
 
-    def balanced(self, found: Predictions, cells: Array) -> "LevelMargin":
-        """With weights under which each level is expected as often as it is among these `cells`."""
-        changes = balance(self._log_odds(found), self.positions(cells), found.weights)
-        return replace(self, log_weights=self.log_weights + changes)
+    def reweighted(self, log_factors: Array) -> "LevelMargin":
+        return replace(self, log_weights=self.log_weights + log_factors[:, None])

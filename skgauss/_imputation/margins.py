@@ -9,8 +9,9 @@ import numpy as np
 from .._kernels.components import Components
 from .._kernels.covariance import Covariance
 from .._support.types import Array
-from .amounts import Bumps, NumberMargin
+from .amounts import NumberMargin
 from .bends import Bend
+from .bumps import Bumps
 from .ensemble import Origins
 from .levels import LevelMargin
 
@@ -69,14 +70,20 @@ class Margins:
         )
         return Margins(levels, numbers, self.fences)
 
-    def origins(self) -> Origins:
+    def origins(self, related: Array) -> Origins:
         sizes = list(map(len, self.spans.values()))
         is_discrete = [True] * len(self.levels) + [each.is_binary for each in self.numbers.values()]
         if not sum(sizes):
             return Origins.of_numbers(1)
-        is_plain = not (self.levels or any(each.has_weights for each in self.numbers.values()))
+        is_plain = not (self.levels or any(each.bumps for each in self.numbers.values()))
         owners = np.repeat(np.arange(len(sizes)), sizes)
-        return Origins(owners, np.repeat(is_discrete, sizes), is_plain, is_one_mixture=False)
+        return Origins(
+            owners,
+            np.repeat(is_discrete, sizes),
+            np.repeat(np.isin(list(self.spans), related), sizes),
+            is_plain,
+            is_one_mixture=False,
+        )
 
     def numeric_points(self, X: Array) -> Array:
         Z = X[:, self.numeric]
@@ -91,6 +98,11 @@ class Margins:
         Z = np.hstack([*parts, self.numeric_points(X)])
         # A model needs a column, even if nothing here can predict anything.
         return Z if Z.shape[1] else np.zeros((len(X), 1))
+
+    def are_known(self, X: Array) -> Array:
+        """(columns, n), in the order of their coordinates: the cells that the model is told."""
+        levels = [margin.outcomes(X[:, j]) >= 0 for j, margin in self.levels.items()]
+        return np.vstack([*levels, ~np.isnan(self.numeric_points(X).T)])
 
     def image(self, model: Components[Covariance]) -> Components[Covariance]:
         """The numeric columns in the user's units, with each component's mean and covariance."""

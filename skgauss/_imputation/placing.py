@@ -44,7 +44,7 @@ def level_margins(
         return margins
     blocks = {-1: numbers} | {j: margin.points(X[:, j]).T for j, margin in margins.items()}
     owners = np.repeat(list(blocks), [block.shape[1] for block in blocks.values()])
-    features = _standardised(np.hstack(list(blocks.values())), weights)
+    features = standardised(np.hstack(list(blocks.values())), weights)
     for j in crowded:
         margins[j] = _with_canonical_places(margins[j], X[:, j], weights, features[:, owners != j])
     return margins
@@ -69,10 +69,10 @@ def _with_canonical_places(
     margin: LevelMargin, cells: Array, weights: Array, features: Array
 ) -> LevelMargin:
     """Levels at their means along the leading canonical variates of the other columns."""
-    positions = margin.positions(cells)
+    positions = margin.outcomes(cells)
     is_seen = positions >= 0
     positions, weights = positions[is_seen], weights[is_seen]
-    features, total = _standardised(features[is_seen], weights), weights.sum()
+    features, total = standardised(features[is_seen], weights), weights.sum()
     counts = np.bincount(positions, weights, len(margin.codes))
     members = sparse.csr_array(
         (weights, (positions, np.arange(len(positions)))), (len(counts), len(positions))
@@ -92,7 +92,7 @@ def _with_canonical_places(
     return _margin(margin.codes, margin.shares, places * np.sign(margin.shares @ places**3 + 1e-9))
 
 
-def _standardised(features: Array, weights: Array) -> Array:
+def standardised(features: Array, weights: Array) -> Array:
     """With 0 at the holes."""
     counts = np.maximum(weights @ ~np.isnan(features), 1)
     centred = zero_filled(features - weights @ zero_filled(features) / counts)

@@ -8,8 +8,13 @@ import numpy as np
 from .._kernels.components import Components, Posterior
 from .._kernels.covariance import Covariance
 from .._support.types import Array
+from .amounts import NumberMargin
 from .draws import BoundedDraws
+from .imputer import Imputer
 from .marginals import per_cell, quantiles
+from .margins import Margins
+from .predictions import Committee
+from .relations import Relations
 
 
 @dataclass(frozen=True)
@@ -42,3 +47,20 @@ class PlainImputer:
     def draws(self, X: Array, rng: np.random.Generator) -> Array:
         is_binary = np.isin(np.arange(X.shape[1]), self.binary)
         return BoundedDraws(self.model, self.lower, self.upper, is_binary, rng).complete(X)
+
+    def with_margins(self, baselines: Array) -> Imputer:
+        """The same model as an `Imputer`, which can predict observed cells too."""
+        bounds = zip(self.lower.tolist(), self.upper.tolist(), strict=True)
+        numbers = {
+            j: NumberMargin(*ends, 0 if j in self.binary else None) for j, ends in enumerate(bounds)
+        }
+        # A surprise in a constant would swamp the differences between components.
+        slack = np.where(
+            self.lower == self.upper,
+            8 * np.spacing(np.abs(np.nan_to_num(self.lower, neginf=0))),
+            np.inf,
+        )
+        fences = np.nan_to_num(self.lower, neginf=0) + np.outer([-1, 1], slack)
+        return Imputer(
+            Margins({}, numbers, fences), Committee(self.model), Relations.none(), baselines
+        )

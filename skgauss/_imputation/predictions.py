@@ -1,7 +1,7 @@
 """What a mixture predicts for single cells, before any margin is applied."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Generic
 
 import numpy as np
@@ -13,7 +13,7 @@ from .._kernels.pairs import Pairs
 from .._support.types import Array
 
 # A component with less than this of a row's greatest share is left out of its predictions.
-NEGLIGIBLE_SHARE = 0.02
+_SLIGHT = 0.02
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,14 @@ class Predictions:
         fields = zip(*(vars(part).values() for part in parts), strict=True)
         return cls(*(np.concatenate(values, axis=-1) for values in fields))
 
-    def take(self, index: Array) -> "Predictions":
-        return Predictions(*(values[..., index] for values in vars(self).values()))
+    def take(self, index: Array, weights: Array) -> "Predictions":
+        """Some of them, with new weights."""
+        parts = (
+            each.take(index, axis=-1)
+            for each in (self.rows, self.labels, self.means, self.covariances)
+        )
+        rows, labels, means, covariances = parts
+        return Predictions(rows, labels, weights, means, covariances)
 
     def by_row(self, values: Array) -> Array:
         """The weighted sum of (..., e) values over each row's predictions: (..., rows)."""
@@ -44,6 +50,9 @@ class Predictions:
 
     def log_densities(self, points: Array) -> Array:
         """At (d, e) points, but for a constant."""
+        if len(points) <= 1:
+            variances = self.covariances.reshape(points.shape)
+            return ((points - self.means) ** 2 / variances + np.log(variances)).sum(axis=0) / -2
         factors, gaps = factorise(self.covariances.copy()), points - self.means
         return (np.einsum("de,de->e", gaps, factors.solve(gaps)) + factors.log_determinants) / -2
 
@@ -54,10 +63,18 @@ class Committee(Generic[Kind]):
 
     components: Components[Kind]
     starts: tuple[int, ...] = (0,)  # each member's first component
+    # By coordinate: the log of each component's extra weight in a row that has a hole there.
+    leanings: dict[int, Array] = field(default_factory=dict)
 
     @property
     def members(self) -> list[slice]:
         return list(map(slice, self.starts, [*self.starts[1:], len(self.components)]))
+
+    @property
+    def votes(self) -> Array:
+        """(K,): the weight of each component's member."""
+        totals = np.add.reduceat(self.components.weights, self.starts)
+        return totals.repeat(np.diff(self.starts, append=len(self.components)))
 
     def shares(self, log_densities: Array) -> Array:
         """Each component's share of each row, from (K, n) log densities, which are overwritten."""
@@ -72,11 +89,26 @@ class Committee(Generic[Kind]):
         if len(model) == 1:
             return np.ones((1, len(Z)))
         condition = model.covariance.condition
-        return self.shares(
-            model.map_blocks(
-                lambda b: condition(model.means, b).log_densities, Z, len(model)
-            ).T.copy()
+        log_densities = model.map_blocks(
+            lambda b: condition(model.means, b).log_densities, Z, len(model)
         )
+        return self.leaning(self.shares(log_densities.T.copy()), np.isnan(Z))
+
+    def leaning(self, shares: Array, is_hole: Array) -> Array:
+        """(K, n) shares, with the `leanings` of each row's (n, q) holes."""
+        if self.leanings:
+            shares *= np.exp(
+                np.transpose(list(self.leanings.values())) @ is_hole[:, list(self.leanings)].T
+            )
+            shares /= shares.sum(axis=0)
+        return shares
+
+    def likely(self, shares: Array) -> tuple[Array, Array]:
+        """A mask of the (K, n) shares that matter, and those shares, summing to 1 in each row."""
+        # Within a committee a slight share is one of many. In one mixture it may be its whole tail.
+        is_likely = shares > shares.max(axis=0) * _SLIGHT ** (1 if len(self.starts) > 1 else 4)
+        shares *= is_likely
+        return is_likely, (shares / shares.sum(axis=0))[is_likely]
 
     def pieces(self, Z: Array, n_pairs: int | None = None) -> Iterator[slice]:
         """Ranges of rows whose pairs, `n_pairs` to a row, take bounded memory."""
@@ -92,10 +124,8 @@ class Committee(Generic[Kind]):
 
     def likely_pairs(self, Z: Array) -> tuple[Pairs, Array]:
         """The pairs that carry the rows' weight, and each one's share of its row."""
-        shares = self.shares_of(Z)
-        is_likely = shares > NEGLIGIBLE_SHARE * shares.max(axis=0)
-        pairs, weights = self.pairs(Z, is_likely), shares[is_likely]
-        return pairs, weights / np.bincount(pairs.rows, weights)[pairs.rows]
+        is_likely, weights = self.likely(self.shares_of(Z))
+        return self.pairs(Z, is_likely), weights
 
 
 def at_holes(

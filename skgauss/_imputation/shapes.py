@@ -8,13 +8,14 @@ from .._em.fitting import ROUGH_TOL, fit_gaussian
 from .._em.loop import Control
 from .._kernels.blocks import zero_filled
 from .._support.types import Array
-from .._tables.columns import Columns
 from .._tables.outliers import tally
 from .._tables.rows import Rows
 from .._tables.table import Table
-from .amounts import COMMON_SHARE, MOST_LEVELS, Bumps, NumberMargin
+from .amounts import MOST_LEVELS, NumberMargin
 from .bends import Bend
+from .bumps import COMMON_SHARE, Bumps
 from .choice import WIDE_COLUMNS
+from .placing import standardised
 from .relations import DETERMINED, Relations
 
 _MOST_DECIMALS = 4
@@ -36,7 +37,7 @@ def number_margins(
     is_clear = is_shifted & (np.abs(summary.means) > _CLEARLY * summary.scales)
     lower[is_clear], upper[is_clear] = -np.inf, np.inf
     is_odd, has_ties = (
-        _are_not_normal(X, weights, summary),
+        _are_not_normal(X, weights),
         (np.diff(np.sort(X, axis=0), axis=0) == 0).any(axis=0),
     )
     margins = []
@@ -78,7 +79,9 @@ def _linear_survey(table: Table, control: Control) -> tuple[Relations, Array]:
     shifts, varying = np.zeros(len(summary.means)), summary.varying
     if not 1 < len(varying) <= min(WIDE_COLUMNS, summary.weight):
         return Relations.none(), shifts
-    gaussian, _ = fit_gaussian(Rows.of(table), None, control.loosened(ROUGH_TOL))
+    gaussian, _ = fit_gaussian(
+        Rows.of(table).trusting(slice(None)), None, control.loosened(ROUGH_TOL)
+    )
     shifts[varying] = gaussian.means[0]
     related = varying[gaussian.covariance.precisions[0].diagonal() * DETERMINED > 1]
     part = summary.restore(gaussian).take_columns(related)
@@ -94,9 +97,10 @@ def _natural_bounds(extremes: Array, scales: Array) -> tuple[Array, Array]:
     return lower, upper
 
 
-def _are_not_normal(X: Array, weights: Array, summary: Columns) -> Array:
-    standard = zero_filled((X - summary.means) / summary.scales)
-    squares, counts = standard**2, np.maximum(summary.counts, 1)
+def _are_not_normal(X: Array, weights: Array) -> Array:
+    counts = np.maximum(weights @ ~np.isnan(X), 1)
+    standard = standardised(X, weights)
+    squares = standard**2
     skewness, kurtosis = weights @ (squares * standard) / counts, weights @ squares**2 / counts - 3
     return np.maximum(skewness**2 / 6, kurtosis**2 / 24) * counts > _CLEARLY**2
 

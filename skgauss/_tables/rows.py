@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -72,6 +72,12 @@ class Rows:
     def n_coefficients(self) -> float:
         """In a cell's regression on the rest of its row, on average."""
         return 1 + (self.n_columns - 1) * (1 - self.missing_share)
+
+    def trusting(self, columns: Array | slice) -> "Rows":
+        """With no allowance for the extreme cells of some columns, which would blur a relation."""
+        peaks = self.peaks.copy()
+        peaks[columns] = 0
+        return replace(self, peaks=peaks)
 
     def sum(self, statistic: Callable[[Block], Sums], layout: Layout) -> Sums:
         """The sum of `statistic` over all blocks."""

@@ -1,0 +1,126 @@
+"""A numeric column's histogram, in a form that multiplies a Gaussian prediction exactly.
+
+A prediction N(z; m, s²) is multiplied by weights π(z) that are a sum of narrow Gaussian bumps. A
+bump with no width is one exact value, such as a rating or a common zero. The product is again a
+Gaussian mixture, and a sharp prediction passes through it unchanged. Where a column tails off, its
+last bump is a half-line, so that predictions beyond the observed cells are not held back.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import log_ndtr, ndtri
+
+from .._kernels.linalg import LOG_2PI, normalise
+from .._support.types import Array
+
+# A value that holds this share of a column's cells is a bump of its own.
+COMMON_SHARE = 0.05
+# The other values are grouped by steps of their normal scores, out to the score of the tails.
+_SCORE_STEP, _TAIL_SCORE = 0.5, 2.1
+_FEWEST_TAIL_CELLS = 4
+# A component's own counts of a column's values are smoothed by this many more cells.
+_PRIOR_CELLS = 20
+
+
+@dataclass(frozen=True)
+class Bumps:
+    """(B,) arrays, in ascending order."""
+
+    values: Array  # the least cell of each, in the column's units
+    centres: Array
+    variances: Array
+    counts: Array
+    tails: Array  # (2,): where the first bump ends and the last begins, or NaN if not a half-line
+    log_weights: Array  # (B, K), for each component
+
+    @classmethod
+    def of(cls, values: Array, counts: Array, points: Array, is_levels: bool) -> "Bumps":
+        """From distinct values, their counts, and where they lie on the model's scale."""
+        starts = np.arange(len(values)) if is_levels else _starts_of_groups(counts)
+        sizes, weights = np.diff(starts, append=len(values)), np.add.reduceat(counts, starts)
+        offsets = points - np.repeat(points[starts], sizes)
+        shifts = np.add.reduceat(counts * offsets, starts) / weights
+        squares = np.add.reduceat(counts * (offsets - shifts.repeat(sizes)) ** 2, starts)
+        # At twice their cells' variance, neighbouring bumps overlap enough to add up smoothly.
+        variances, tails = 2 * squares / weights, np.full(2, np.nan)
+        for side, (end, inner, edge) in enumerate([(0, 1, 1), (-1, -2, -1)] * (len(starts) > 2)):
+            # A column tails off where its last cells are spread more widely than those before.
+            if variances[end] > variances[inner] and sizes[end] > 2:
+                tails[side] = points[starts[edge] - 1 : starts[edge] + 1].mean()
+        centres = points[starts] + shifts
+        return cls(values[starts], centres, variances, weights, tails, np.zeros((len(starts), 1)))
+
+    @property
+    def is_exact(self) -> Array:
+        return self.variances == 0
+
+    def places(self, cells: Array) -> Array:
+        return np.maximum(np.searchsorted(self.values, cells, side="right") - 1, 0)
+
+    def times(self, means: Array, variances: Array) -> tuple[Array, Array, Array]:
+        """For (e,) Gaussians, the (B, e) log masses, means and variances of their products."""
+        gaps = self.centres[:, None] - means
+        spreads = variances + self.variances[:, None] if self.variances.any() else variances[None]
+        # Normal tails would turn a slight shift into overwhelming odds for a rare, distant value.
+        # These are Student's, with about as many degrees of freedom as the bump has cells.
+        freedom = self.counts[:, None] + _PRIOR_CELLS
+        log_masses = np.square(gaps)
+        log_masses /= spreads
+        log_masses /= freedom
+        np.log1p(log_masses, out=log_masses)
+        log_masses *= -(freedom + 1) / 2
+        log_masses -= np.log(spreads) / 2
+        pulls = variances / spreads
+        gaps *= pulls
+        gaps += means
+        products = log_masses, gaps, pulls * self.variances[:, None]
+        for end, sign, edge in zip((0, -1), (-1, 1), self.tails, strict=True):
+            if edge == edge:
+                for whole, part in zip(
+                    products, _beyond(means, variances, edge, sign), strict=True
+                ):
+                    whole[end] = part
+        return products
+
+    def under(self, means: Array, variances: Array, counts: Array) -> "Bumps":
+        """With weights by Bayes' rule: a component's share of a bump, over its mass there.
+
+        The components have (K,) `means` and `variances`, and (B, K) `counts` of observed cells.
+        """
+        totals = counts.sum(axis=0)
+        # Holes may have moved a component's mean, but its counts are of the observed cells.
+        centres = (self.centres @ counts + _PRIOR_CELLS * means) / (totals + _PRIOR_CELLS)
+        log_masses = self.times(centres, variances)[0]
+        # Few cells are smoothed by each bump's cells, shared among components by their masses.
+        expected = normalise((log_masses + np.log(totals + 1e-9)).T, self.counts)[0].T
+        shares = counts + _PRIOR_CELLS * expected / expected.sum(axis=0)
+        return replace(self, log_weights=np.log(shares) - log_masses)
+
+    def within(self, lower: float, upper: float) -> "Bumps | None":
+        """Without the exact values that lie outside some bounds."""
+        kept = ~self.is_exact | ((lower <= self.values) & (self.values <= upper))
+        arrays = {name: each[kept] for name, each in vars(self).items() if name != "tails"}
+        return replace(self, **arrays) if kept.any() else None
+
+
+def _starts_of_groups(counts: Array) -> Array:
+    total = counts.sum()
+    reach = min(_TAIL_SCORE, -ndtri(min(_FEWEST_TAIL_CELLS / total, 0.5)))
+    scores = np.clip(ndtri((np.cumsum(counts) - counts / 2) / total), -reach, reach)
+    steps = np.trunc(scores / _SCORE_STEP) + np.sign(scores) / 2
+    is_common = counts >= max(COMMON_SHARE * total, _FEWEST_TAIL_CELLS)
+    return np.flatnonzero(
+        np.append(True, (steps[1:] != steps[:-1]) | is_common[1:] | is_common[:-1])
+    )
+
+
+def _beyond(means: Array, variances: Array, edge: float, sign: int) -> tuple[Array, Array, Array]:
+    """The log mass, mean and variance of the part of each Gaussian that lies past an edge."""
+    deviations = np.sqrt(variances)
+    # Past this the mass is nil, and the moments would be lost to round-off.
+    scores = np.maximum(sign * (means - edge) / deviations, -30)
+    log_masses = log_ndtr(scores)
+    hazards = np.exp(-(scores**2 + LOG_2PI) / 2 - log_masses)
+    centres = edge + sign * deviations * (scores + hazards)
+    return log_masses, centres, variances * (1 - hazards * (hazards + scores))
