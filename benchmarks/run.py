@@ -5,7 +5,16 @@ import importlib
 import os
 import warnings
 
-SECTIONS = ["factors", "imputation", "reduction", "calls", "scale"]
+SECTIONS = [
+    "factors",
+    "imputation",
+    "mixed",
+    "inference",
+    "selection",
+    "reduction",
+    "calls",
+    "scale",
+]
 
 
 def main():

@@ -15,15 +15,14 @@ from .._tables.rows import Rows
 from .._tables.sample import Sample
 from .._tables.table import Table
 from .amounts import NumberMargin, draw_places
+from .imbalance import local_shares, misjudged_columns, odds_of_holes
 from .levels import LevelMargin
 from .margins import Margins
-from .placing import standardised
 from .predictions import Committee, Predictions, at_holes, left_out
 
 _STEPS = 12
-# A column's holes are not a random few of its rows if the other columns tell them apart by this
-# many standard errors. Each such column costs a pass, so only the clearest are followed up.
-_SELECTIVE_ERRORS, _MOST_SELECTIVE = 5.0, 4
+# Balancing a column across components costs a pass over the rows, so only the worst few get it.
+_MOST_FOLLOWED_UP = 4
 
 
 def balanced(
@@ -37,22 +36,29 @@ def balanced(
     shares = committee.shares_of(Z)
     labels = draw_places(shares, rng)
     shares *= sample.weights / committee.votes[:, None]
-    odds = _odds_of_holes(Z, sample.weights, spans)
-    changed, leanings = {}, {}
+    changed, outcomes, counts = {}, {}, {}
     for j, span, found in zip(columns, spans, _left_out(committee, Z, labels, spans), strict=True):
         margin = margins.by_column[j]
-        outcomes = np.where(np.isnan(Z[:, span[0]]), -1, margin.outcomes(sample.X[:, j]))
-        counts = (outcomes == np.arange(margin.n_outcomes)[:, None]) @ shares.T
-        margin = margin.under(model.take_columns(span), counts)
-        changed[j] = _within_components(margin, found, outcomes, sample.weights)
-        if span[0] in odds:
-            weights = sample.weights * odds[span[0]]
-            changed[j], leanings[span[0]] = _for_holes(
-                changed[j], committee, Z, span, outcomes, weights, counts
-            )
-    return margins.updated(changed), replace(
-        committee, leanings={int(k): v for k, v in leanings.items()}
-    )
+        outcomes[j] = np.where(np.isnan(Z[:, span[0]]), -1, margin.outcomes(sample.X[:, j]))
+        counts[j] = (outcomes[j] == np.arange(margin.n_outcomes)[:, None]) @ shares.T
+        margin = margin.under(model.take_columns(span), counts[j])
+        changed[j] = _within_components(margin, found, outcomes[j], sample.weights)
+
+    by_column = dict(zip(columns, spans, strict=True))
+    discrete = {
+        j: span
+        for j, span in by_column.items()
+        if j in margins.levels or margins.numbers[j].is_binary
+    }
+    odds = odds_of_holes(Z, sample.weights, by_column)
+    misjudged = misjudged_columns(committee, Z, sample.weights, discrete, outcomes, counts)
+    leanings = {}
+    for j in list(dict.fromkeys([*odds, *misjudged]))[:_MOST_FOLLOWED_UP]:
+        span, weights = by_column[j], sample.weights * odds.get(j, 1)
+        changed[j], leanings[int(span[0])] = _across_components(
+            changed[j], committee, Z, span, outcomes[j], weights, counts[j]
+        )
+    return margins.updated(changed), replace(committee, leanings=leanings)
 
 
 def _left_out(
@@ -79,7 +85,7 @@ def _within_components(
     return margin.reweighted(np.log(factors))
 
 
-def _for_holes(
+def _across_components(
     margin: LevelMargin | NumberMargin,
     committee: Committee[Covariance],
     Z: Array,
@@ -88,10 +94,9 @@ def _for_holes(
     weights: Array,
     counts: Array,
 ) -> tuple[LevelMargin | NumberMargin, Array]:
-    """Balance again, on observed cells weighted to resemble the holes, and across components.
+    """Balance again, letting the outcomes' weights move a row between components.
 
-    Few observed rows lie where selective holes do, so the model is least right just there. Gives
-    the margin, and the log of each component's extra weight in a row that has this hole.
+    Gives the margin, and the log of each component's extra weight in a row that has this hole.
     """
     hidden, outcomes, weights = Z[outcomes >= 0], outcomes[outcomes >= 0], weights[outcomes >= 0]
     hidden[:, span] = np.nan
@@ -102,39 +107,10 @@ def _for_holes(
         (part,) = at_holes(pairs, shares, committee.components.means, [span], everywhere)
         parts.append(replace(part, rows=part.rows + piece.start))
     found = Predictions.joined(parts)
-    chances, local = normalise(margin.log_odds(found))[0], normalise(np.log(counts + 1e-3))[0]
+    chances, local = normalise(margin.log_odds(found))[0], local_shares(counts)
     seen, factors = np.bincount(outcomes, weights, len(chances)), np.ones(len(chances))
     for _ in range(_STEPS):
         shares = found.weights * (factors @ local)[found.labels]
         shares *= (weights / np.bincount(found.rows, shares))[found.rows]
         factors = (seen + 0.5) / (chances @ (shares / (factors @ chances)) + 0.5)
     return margin.reweighted(np.log(factors)), np.log(factors @ local)
-
-
-def _odds_of_holes(Z: Array, weights: Array, spans: list[Array]) -> dict[int, Array]:
-    """By first coordinate, for columns whose holes are selective: each row's odds of having one.
-
-    They come from a linear discriminant on the other coordinates, and average 1 where observed.
-    """
-    size, total = Z.shape[1], weights.sum()
-    if 5 * size > len(Z):
-        return {}
-    features = standardised(Z, weights)
-    weighted = features.T * weights / total
-    precision = np.linalg.inv(weighted @ features + 1e-3 * np.eye(size))
-    holes = np.isnan(Z[:, [span[0] for span in spans]])
-    slopes = precision @ (weighted @ standardised(holes * 1.0, weights))
-    n_effective, found = min(total, total**2 / (weights @ weights)), []
-    for span, is_hole, own in zip(spans, holes.T, slopes.T, strict=True):
-        own = own - precision[:, span] @ np.linalg.solve(precision[np.ix_(span, span)], own[span])
-        scores = features @ own
-        explained = min(weights @ scores**2 / total, 0.5)
-        errors = (n_effective * explained - size) / np.sqrt(2 * size)
-        if errors > _SELECTIVE_ERRORS:
-            share = weights @ is_hole / total
-            log_odds = scores / (1 - explained) / np.sqrt(share * (1 - share))
-            odds = np.exp(np.minimum(log_odds, np.quantile(log_odds[is_hole], 0.95)))
-            found.append((errors, span[0], odds / np.average(odds, weights=weights * ~is_hole)))
-    return {
-        first: odds for _, first, odds in sorted(found, key=lambda each: -each[0])[:_MOST_SELECTIVE]
-    }

@@ -49,7 +49,14 @@ class Bumps:
             if variances[end] > variances[inner] and sizes[end] > 2:
                 tails[side] = points[starts[edge] - 1 : starts[edge] + 1].mean()
         centres = points[starts] + shifts
-        return cls(values[starts], centres, variances, weights, tails, np.zeros((len(starts), 1)))
+        table = np.array([values[starts], centres, variances, weights])
+        # An abrupt end is only where the cells so far have stopped, so half a cell lies past it.
+        if np.isnan(tails[0]) and variances[0]:
+            tails[0], table = points[0], np.c_[[-np.inf, points[0], variances[0], 0.5], table]
+        if np.isnan(tails[1]) and variances[-1]:
+            past = np.nextafter(values[-1], np.inf)
+            tails[1], table = points[-1], np.c_[table, [past, points[-1], variances[-1], 0.5]]
+        return cls(table[0], table[1], table[2], table[3], tails, np.zeros((table.shape[1], 1)))
 
     @property
     def is_exact(self) -> Array:

@@ -13,6 +13,7 @@ from .._algebra.mixture import as_distribution
 from .._kernels.covariance import Covariance
 from .._kernels.pairs import Pairs
 from .._support.types import Array
+from .._tables.outliers import are_nines
 from .amounts import NumberMargin, draw_places
 from .margins import Margins
 from .predictions import Committee, Predictions, at_holes
@@ -70,7 +71,7 @@ class Imputer:
         deviations = np.full(X.shape, np.nan)
         for j, holes, found in self._predictions(X, list(self.margins.numbers)):
             deviations[holes, j] = self.margins.numbers[j].deviations(found)
-        for j, rows, _, exact in self.relations.determined(X):
+        for j, rows, _, exact in self._determined(X):
             deviations[rows, j] = exact
         return deviations
 
@@ -82,7 +83,7 @@ class Imputer:
         )
         for j, holes, found in self._predictions(X, list(self.margins.numbers)):
             ends[holes, :, j] = self.margins.numbers[j].intervals(found, levels).T
-        for j, rows, means, deviations in self.relations.determined(X):
+        for j, rows, means, deviations in self._determined(X):
             exact = means + ndtri(levels)[:, None] * deviations
             ends[rows, :, j] = _kept_possible(self.margins.numbers[j], exact, deviations, False).T
         return ends
@@ -140,8 +141,17 @@ class Imputer:
                 is_sound[rows] &= ((points - found.means) ** 2 < _NEAR**2 * found.covariances[0])[0]
         return is_sound
 
+    def _determined(self, X: Array) -> Iterator[tuple[int, Array, Array, Array]]:
+        """A relation holds however far out its cells lie, unless they look like markers."""
+        cells = X[:, self.relations.columns]
+        lower, upper = self.margins.fences[
+            :, np.searchsorted(self.margins.numeric, self.relations.columns)
+        ]
+        is_marker = ((cells < lower) | (cells > upper)) & are_nines(cells)
+        return self.relations.determined(cells, is_marker)
+
     def _with_determined(self, X: Array, results: Array, is_rounded: bool) -> Array:
-        for j, rows, means, deviations in self.relations.determined(X):
+        for j, rows, means, deviations in self._determined(X):
             results[rows, j] = _kept_possible(
                 self.margins.numbers[j], means, deviations, is_rounded
             )

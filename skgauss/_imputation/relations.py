@@ -31,16 +31,19 @@ class Relations:
     def _model(self) -> Components[Dense]:
         return single(self.mean, Dense(self.covariance[None]))
 
-    def determined(self, X: Array) -> Iterator[tuple[int, Array, Array, Array]]:
+    def determined(
+        self, cells: Array, is_ignored: Array
+    ) -> Iterator[tuple[int, Array, Array, Array]]:
         """For each column, the rows whose hole there is determined, its mean and its deviation."""
-        cells = X[:, self.columns]
         if not np.isnan(cells).any():
             return
 
         def moments(posterior: Posterior) -> Array:
             return np.array([posterior.mean(), posterior.variance()])
 
-        means, variances = per_cell(self._model, cells, moments, 2).transpose(1, 2, 0)
+        means, variances = per_cell(
+            self._model, np.where(is_ignored, np.nan, cells), moments, 2
+        ).transpose(1, 2, 0)
         is_determined = np.isnan(cells.T) & (
             variances < DETERMINED * self.covariance.diagonal()[:, None]
         )

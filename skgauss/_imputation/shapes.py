@@ -89,11 +89,12 @@ def _linear_survey(table: Table, control: Control) -> tuple[Relations, Array]:
 
 
 def _natural_bounds(extremes: Array, scales: Array) -> tuple[Array, Array]:
-    """Zero for a column of one sign; and 1 or 100 for one that comes near, as shares do."""
+    """Zero for a column of one sign; and 1 or 100 for one that reaches it, or all but spans it."""
     lowest, highest = extremes
     lower, upper = np.where(lowest >= 0, 0, -np.inf), np.where(highest <= 0, 0, np.inf)
     for whole in (1, 100):
-        upper[(lowest >= 0) & (whole - scales < highest) & (highest <= whole)] = whole
+        is_near = (4 * lowest < whole) & (whole - scales < highest) & (highest < whole)
+        upper[(lowest >= 0) & (is_near | (highest == whole))] = whole
     return lower, upper
 
 

@@ -1,7 +1,5 @@
 """Gross outliers: typos and undeclared markers, far beyond what a column's tail suggests."""
 
-import re
-
 import numpy as np
 
 from .._support.names import abridged, describe_columns
@@ -18,6 +16,8 @@ _MOST_OUTLYING = 0.1
 _TAIL_VALUES = 10
 # The log of a Pareto tail's next value exceeds this many times its mean step about once in 200.
 _TAIL_STEPS = 7
+# A flat column, such as a time, has a short range for its spread, and may well go on past it.
+_LEAST_DEVIATIONS = 6
 
 
 def survey(table: Table) -> tuple[Array, Array]:
@@ -42,7 +42,14 @@ def fences(cells: Array, weights: Array) -> tuple[float, float]:
     values, counts = tally(cells, weights)
     if len(values) < 2:
         return -np.inf, np.inf
-    is_marked = len(values) > 2 and values[1] >= 0 and re.fullmatch("-99+", f"{values[0]:.10g}")
+    steps = np.diff(values)
+    stands_apart = values[0] < -9 or steps[0] > 3 * np.median(steps)
+    is_marked = (
+        len(values) > 2
+        and values[1] >= 0
+        and stands_apart
+        and (values[0] == -1 or are_nines(values[0]))
+    )
     if is_marked:
         values, counts = values[1:], counts[1:]
     shares = np.cumsum(counts) / counts.sum()
@@ -54,7 +61,13 @@ def fences(cells: Array, weights: Array) -> tuple[float, float]:
     lower = -_fence(-values[high::-1], high - low, -values[high])
     inside = values[(lower <= values) & (values <= upper)]
     lower, upper = -_reach(-inside[::-1]), _reach(inside)
-    return max(lower, -98.0) if is_marked else lower, upper
+    return max(lower, 0.0) if is_marked else lower, upper
+
+
+def are_nines(values: Array) -> Array:
+    """Whether they are written as markers often are: −9, 999, −9999."""
+    with np.errstate(invalid="ignore"):
+        return (np.abs(values) > 1) & (np.log10(np.abs(values) + 1) % 1 == 0)
 
 
 def _fence(values: Array, last: int, origin: float) -> float:
@@ -67,7 +80,7 @@ def _fence(values: Array, last: int, origin: float) -> float:
 
 def _reach(values: Array) -> float:
     """How far past the last of some ascending values the next could lie."""
-    span = values[-1] - values[0]
+    span = max(values[-1] - values[0], _LEAST_DEVIATIONS * values.std())
     distances = (
         values[-1 - np.clip(len(values) // 4, 1, _TAIL_VALUES) :] - values[len(values) // 10]
     )
@@ -81,7 +94,9 @@ def all_fences(table: Table, columns: Array) -> Array:
     """(2, c) fences of some columns. Only the lopsided ones need a closer look than their range."""
     summary = table.columns
     lowest, highest = summary.minima[columns], summary.maxima[columns]
-    margins = (highest - lowest) * (1 + 2 * _TAIL_VALUES / np.maximum(summary.counts[columns], 1))
+    margins = np.maximum(highest - lowest, _LEAST_DEVIATIONS * summary.scales[columns]) * (
+        1 + 2 * _TAIL_VALUES / np.maximum(summary.counts[columns], 1)
+    )
     found = np.array([lowest - margins, highest + margins])
     suspects = np.flatnonzero(_are_lopsided(table)[columns])
     if len(suspects):
@@ -97,7 +112,7 @@ def _are_lopsided(table: Table) -> Array:
     below, above = summary.means - summary.minima, summary.maxima - summary.means
     near, far = np.minimum(below, above), np.maximum(below, above)
     is_far = (far > 2 * near) & (far**2 * _MOST_OUTLYING > 0.9 * summary.scales**2)
-    is_marked = (summary.minima <= -99) & (summary.minima % 100 == 1)
+    is_marked = are_nines(np.minimum(summary.minima, 0)) | (summary.minima == -1)
     return ~summary.is_constant & (is_far | (near > 5 * summary.scales) | is_marked)
 
 
@@ -111,7 +126,7 @@ def warn_of_outliers(table: Table, outcome: str) -> None:
     extremes = np.array([summary.minima[columns], summary.maxima[columns]])
     # An outlier lies past a gap as wide as all the other values' range, unless it is a marker.
     gaps = np.fmax.reduce(np.diff(np.sort(np.vstack([X, extremes]), axis=0), axis=0), axis=0)
-    columns = columns[(3 * gaps > np.ptp(extremes, axis=0)) | (extremes[0] <= -99)]
+    columns = columns[(3 * gaps > np.ptp(extremes, axis=0)) | (extremes[0] < 0)]
     lower, upper = all_fences(table, columns)
     is_hit = (summary.minima[columns] < lower) | (summary.maxima[columns] > upper)
     if not is_hit.any():
