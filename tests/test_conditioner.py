@@ -248,3 +248,11 @@ def test_pool_follows_rubins_rules():
     assert vector.upper[1] == pytest.approx(1 + stats.norm.ppf(0.975))
     with pytest.raises(ValueError, match="at least 2"):
         pool([1.0], [1.0])
+
+
+def test_a_dense_model_is_kept_for_wide_tables_that_factors_do_not_explain():
+    factors, chain = factor_table(400, 70, 4), np.random.default_rng(0).normal(size=(400, 70))
+    chain = chain.cumsum(axis=1) - np.pad(chain.cumsum(axis=1), [(0, 0), (3, 0)])[:, :70]
+    by_factors = GaussianConditioner(estimator=FactorAnalysisEM(4))
+    assert error(GaussianConditioner(), factors) < 1.005 * error(by_factors, factors)
+    assert error(GaussianConditioner(), chain) < 1.03 * error(GaussianConditioner(1), chain)

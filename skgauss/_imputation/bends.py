@@ -45,7 +45,7 @@ class Bend:
             np.arcsinh((points - centres[:, None, None]) / widths[:, None]), scores
         )
         # Of bends that do about equally well, the gentlest keeps relations most nearly linear.
-        is_good = fits >= fits.max() - (1 - fits.max()) / 10
+        is_good = 1 - fits <= 2 * (1 - fits.max())
         width, centre = np.argwhere(is_good.T)[0]
         ends = np.arcsinh((values[[0, -1]] - centres[centre]) / widths[width] / 2)
         return cls(float(centres[centre]), float(widths[width]), *ends.tolist())

@@ -1,6 +1,7 @@
 """Choosing the model that a table is imputed from."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,10 @@ from .._em.priors import lone_cell_variances, predictive_widening
 from .._factors.fit import fit_factors
 from .._factors.number import for_prediction
 from .._factors.problem import Problem
+from .._kernels.components import Components
+from .._kernels.layout import slices
+from .._kernels.linalg import outer
+from .._kernels.low_rank import LowRank
 from .._support.leads import is_clear_lead
 from .._tables.rows import Rows
 from .._tables.sample import Sample
@@ -21,9 +26,12 @@ _MOST_DENSE_COLUMNS = 1000
 # From this many columns, and below this many observed rows a column, held-out rows decide.
 _FEWEST_LOW_RANK_COLUMNS = 30
 _AMPLE_ROWS_PER_COLUMN = 5
+# Past this many columns a dense model costs tens of times a factor model, so it must promise to
+# explain this share of what that leaves.
+_CHEAP_DENSE_COLUMNS, _LEAST_GAIN = 64, 0.02
 # With more columns than this and fewer rows than columns, a dense model is not worth trying.
 WIDE_COLUMNS = 128
-_FEWEST_HELD_OUT_ROWS = 3
+_FEWEST_HELD_OUT_ROWS = _FEW_FACTORS = 3
 
 
 def fit_automatic(
@@ -40,10 +48,16 @@ def fit_automatic(
     if size > _MOST_DENSE_COLUMNS or size > max(rows.weight, WIDE_COLUMNS):
         return _fit_low_rank(rows, control)
     sample = Sample.of(rows, rng)
-    is_short = (
-        size >= _FEWEST_LOW_RANK_COLUMNS and rows.counts.mean() < _AMPLE_ROWS_PER_COLUMN * size
-    )
-    if is_short and _prefers_low_rank(sample, shrinkage, control.loosened(ROUGH_TOL)):
+    if size > _CHEAP_DENSE_COLUMNS:
+        low_rank = _fit_low_rank(rows, control, is_quick=True)
+        gain, gain_of_dense = _gains(low_rank.components, sample, rows)
+        if gain_of_dense < _LEAST_GAIN:
+            return _fit_low_rank(rows, control) if gain > _LEAST_GAIN**2 else low_rank
+    if (
+        size >= _FEWEST_LOW_RANK_COLUMNS
+        and rows.counts.mean() < _AMPLE_ROWS_PER_COLUMN * size
+        and _prefers_low_rank(sample, shrinkage, control.loosened(ROUGH_TOL))
+    ):
         return _fit_low_rank(rows, control)
     gaussian, run = fit_gaussian(rows, shrinkage, control)
     committee = fit_ensemble(rows, sample, gaussian, origins, shrinkage, rng)
@@ -67,9 +81,16 @@ def fit_sized(
     return replace(fit, components=replace(fit.components, covariance=covariance))
 
 
-def _fit_low_rank(rows: Rows, control: Control) -> Fit:
+def _fit_low_rank(rows: Rows, control: Control, is_quick: bool = False) -> Fit:
+    """A quick fit takes the factors that plainly stand out, and does not search for more."""
     problem = Problem.of_rows(rows)
-    rank = for_prediction(problem, control)
+    if is_quick:
+        noise_edge = (1 + np.sqrt(rows.n_columns / rows.weight)) ** 2
+        rank = max(
+            np.count_nonzero(problem.principal_axes(_FEWEST_LOW_RANK_COLUMNS)[0] > noise_edge), 1
+        )
+    else:
+        rank = for_prediction(problem, control)
     model, run = fit_factors(problem, rank, control)
     # Each column is a regression on the factors. Its residuals understate the noise, and its
     # errors on new rows exceed it. Traces keep it from vanishing where holes allow an exact fit.
@@ -80,6 +101,41 @@ def _fit_low_rank(rows: Rows, control: Control) -> Fit:
     noise = (model.noise + traces / counts) * predictive_widening(counts - rank, 2 * rank + 1)
     noise = np.minimum(noise, np.maximum(model.noise, 1) * predictive_widening(counts, 1))
     return Fit.of(replace(model, noise=noise).gaussian(), run)
+
+
+def _gains(model: Components[Any], sample: Sample, rows: Rows) -> tuple[float, float]:
+    """About the share of a factor model's residual variance that could still be explained.
+
+    That is in all, and beyond what a few more factors would take.
+    """
+    X, weights = sample.X, sample.weights.astype(np.float32)
+    observed = (~np.isnan(X)).astype(np.float32)
+    pulls = np.empty(X.shape, dtype=np.float32)
+    for piece in slices(*X.shape):
+        index = np.arange(len(X[piece]))
+        pulls[piece] = model.covariance.pairs(model.means, X[piece], index, 0 * index).pulls()
+    pulls *= observed
+    together = np.maximum((observed.T * weights) @ observed, 1)
+    found = (pulls.T * weights) @ pulls / together
+    # If the factors were all, pulls would covary as the precision of a typical row's cells.
+    coverage = rows.counts / rows.weight
+    typical = model.covariance.scaled(np.sqrt(coverage))
+    thinned = LowRank(typical.loadings, model.covariance.noise_variances)
+    expected = thinned.precisions[0] / outer(np.sqrt(coverage))
+    chance = (np.square(pulls).T * weights) @ np.square(pulls) / together**2
+    scales = outer(np.sqrt(np.maximum(found.diagonal(), 1e-12)))
+    excess, chance = (found - expected) / scales, chance / scales**2
+    np.fill_diagonal(excess, 0)
+    signal = np.square(excess).sum() - chance.sum() + chance.trace()
+    # Estimating a slope for every column gives some of the signal back.
+    noise = rows.n_columns**2 / rows.counts.mean() / coverage.mean()
+
+    def gain(part: float) -> float:
+        return float(max(part, 0) ** 2 / (abs(part) + noise) * coverage.mean() / rows.n_columns)
+
+    if gain(signal) < _LEAST_GAIN:
+        return gain(signal), 0.0
+    return gain(signal), gain(signal - np.square(np.linalg.eigvalsh(excess)[-_FEW_FACTORS:]).sum())
 
 
 def _prefers_low_rank(sample: Sample, shrinkage: float | None, control: Control) -> bool:

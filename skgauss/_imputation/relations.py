@@ -12,7 +12,7 @@ from .._support.types import Array
 from .marginals import per_cell
 
 # A cell is determined when the rest of its row leaves less than this share of its variance.
-DETERMINED = 1e-4
+DETERMINED = 1e-6
 
 
 @dataclass(frozen=True)
