@@ -28,9 +28,9 @@ _FEWEST_LOW_RANK_COLUMNS = 30
 _AMPLE_ROWS_PER_COLUMN = 5
 # Past this many columns a dense model costs tens of times a factor model, so it must promise to
 # explain this share of what that leaves.
-_CHEAP_DENSE_COLUMNS, _LEAST_GAIN = 64, 0.02
+CHEAP_DENSE_COLUMNS, _LEAST_GAIN = 64, 0.02
 # With more columns than this and fewer rows than columns, a dense model is not worth trying.
-WIDE_COLUMNS = 128
+_WIDE_COLUMNS = 128
 _FEWEST_HELD_OUT_ROWS = _FEW_FACTORS = 3
 
 
@@ -45,10 +45,10 @@ def fit_automatic(
     size = rows.n_columns
     if not size:
         return Fit.of_no_columns()
-    if size > _MOST_DENSE_COLUMNS or size > max(rows.weight, WIDE_COLUMNS):
+    if size > _MOST_DENSE_COLUMNS or size > max(rows.weight, _WIDE_COLUMNS):
         return _fit_low_rank(rows, control)
     sample = Sample.of(rows, rng)
-    if size > _CHEAP_DENSE_COLUMNS:
+    if size > CHEAP_DENSE_COLUMNS:
         low_rank = _fit_low_rank(rows, control, is_quick=True)
         gain, gain_of_dense = _gains(low_rank.components, sample, rows)
         if gain_of_dense < _LEAST_GAIN:
@@ -86,9 +86,8 @@ def _fit_low_rank(rows: Rows, control: Control, is_quick: bool = False) -> Fit:
     problem = Problem.of_rows(rows)
     if is_quick:
         noise_edge = (1 + np.sqrt(rows.n_columns / rows.weight)) ** 2
-        rank = max(
-            np.count_nonzero(problem.principal_axes(_FEWEST_LOW_RANK_COLUMNS)[0] > noise_edge), 1
-        )
+        leading, _ = problem.principal_axes(_FEWEST_LOW_RANK_COLUMNS)
+        rank = max(int(np.sum(leading > noise_edge)), 1)
     else:
         rank = for_prediction(problem, control)
     model, run = fit_factors(problem, rank, control)

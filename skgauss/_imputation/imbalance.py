@@ -6,7 +6,7 @@ from .._kernels.blocks import Block
 from .._kernels.covariance import Covariance
 from .._kernels.linalg import whiten
 from .._support.types import Array
-from .choice import WIDE_COLUMNS
+from .choice import CHEAP_DENSE_COLUMNS
 from .placing import standardised
 from .predictions import Committee
 
@@ -70,7 +70,7 @@ def odds_of_holes(Z: Array, weights: Array, spans: dict[int, Array]) -> dict[int
     these odds, from a linear discriminant on the other coordinates, they resemble the holes.
     """
     size, total = Z.shape[1], weights.sum()
-    if 5 * size > len(Z) or size > WIDE_COLUMNS:
+    if 5 * size > len(Z) or size > CHEAP_DENSE_COLUMNS:
         return {}
     features = standardised(Z, weights)
     weighted = features.T * weights / total

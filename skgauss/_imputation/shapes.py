@@ -14,7 +14,7 @@ from .._tables.table import Table
 from .amounts import MOST_LEVELS, NumberMargin
 from .bends import Bend
 from .bumps import COMMON_SHARE, Bumps
-from .choice import WIDE_COLUMNS
+from .choice import CHEAP_DENSE_COLUMNS
 from .placing import standardised
 from .relations import DETERMINED, Relations
 
@@ -77,7 +77,7 @@ def _linear_survey(table: Table, control: Control) -> tuple[Relations, Array]:
     """Exact relations, and how many deviations the holes move each column's mean."""
     summary = table.columns
     shifts, varying = np.zeros(len(summary.means)), summary.varying
-    if not 1 < len(varying) <= min(WIDE_COLUMNS, summary.weight):
+    if not 1 < len(varying) <= min(CHEAP_DENSE_COLUMNS, summary.weight):
         return Relations.none(), shifts
     gaussian, _ = fit_gaussian(
         Rows.of(table).trusting(slice(None)), None, control.loosened(ROUGH_TOL)
