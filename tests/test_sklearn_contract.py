@@ -82,7 +82,7 @@ def test_weights_are_routed(make):
     [
         FactorAnalysisEM(0),
         FactorAnalysisEM("aic"),
-        FactorAnalysisEM(rotation="geomin"),
+        FactorAnalysisEM(rotation="simplimax"),
         FactorAnalysisEM(scores=None),
         FactorAnalysisEM(n_init=0),
         FactorAnalysisEM(tol=-1),

@@ -16,6 +16,8 @@ Criterion = Callable[[Array], tuple[Array, Array]]
 
 # A few starts are tried first, and the rest only if those end at different heights.
 _FIRST_STARTS, _ALL_STARTS = 3, 20
+# A criterion that is known for its many minima gets as many starts as lavaan gives it.
+_RUGGED_STARTS = 30
 _MOST_STEPS = 5000
 # For factors of unit variance: the slope at which starts are compared, and at which the best ends.
 _ROUGH_SLOPE, _FINAL_SLOPE = 1e-3, 1e-6
@@ -32,21 +34,30 @@ class Rotated:
     converged: bool = True
 
 
-def minimise(criterion: Criterion, loadings: Array, is_oblique: bool) -> Rotated:
-    """The rotation of (p, k) loadings with the least criterion, over several fixed starts."""
+def minimise(
+    criterion: Criterion, loadings: Array, is_oblique: bool, is_rugged: bool
+) -> tuple[Array, bool]:
+    """The axes of (p, k) loadings with the least criterion, and whether they came to rest."""
     factors, size = np.ascontiguousarray(loadings.T), loadings.shape[1]
-    scale = float(np.vdot(factors, factors)) / size
-    evaluate, move = (_oblique, _stretched) if is_oblique else (_orthogonal, _turned)
+    scale = float(np.vdot(factors, factors)) / size or 1.0
+    evaluate, move = geometry(is_oblique)
     descend = partial(_descend, partial(evaluate, criterion, factors), move, scale)
-    axes, values, _ = descend(_starts(size)[:_FIRST_STARTS], _ROUGH_SLOPE)
-    if np.ptp(values) > _SAME_HEIGHT * scale:
-        axes, values, _ = descend(np.vstack([axes, _starts(size)[_FIRST_STARTS:]]), _ROUGH_SLOPE)
+    starts = _starts(size)
+    axes, values, _ = descend(starts if is_rugged else starts[:_FIRST_STARTS], _ROUGH_SLOPE)
+    if not is_rugged and np.ptp(values) > _SAME_HEIGHT * scale:
+        more = starts[_FIRST_STARTS:_ALL_STARTS]
+        axes, values, _ = descend(np.vstack([axes, more]), _ROUGH_SLOPE)
     # Among equals the earliest start wins, so that round-off does not choose.
     best = np.argmax(values <= values.min() + _SAME_HEIGHT * scale)
     (found,), _, converged = descend(axes[best, None], _FINAL_SLOPE)
-    if is_oblique:
-        return Rotated(loadings @ np.linalg.inv(found), found @ found.T, converged)
-    return Rotated(loadings @ found.T, np.eye(size), converged)
+    return found, converged
+
+
+def geometry(
+    is_oblique: bool,
+) -> tuple[Callable[[Criterion, Array, Array], tuple[Array, Array]], Callable[..., Array]]:
+    """How a stack of axes is evaluated, and how it takes a step."""
+    return (_oblique, _stretched) if is_oblique else (_orthogonal, _turned)
 
 
 def _descend(
@@ -80,7 +91,7 @@ def _descend(
 @lru_cache(maxsize=8)
 def _starts(size: int) -> Array:
     """The unrotated axes, which symmetric loadings make a stationary point, and random ones."""
-    starts = np.linalg.qr(np.random.default_rng(0).standard_normal((_ALL_STARTS, size, size))).Q
+    starts = np.linalg.qr(np.random.default_rng(0).standard_normal((_RUGGED_STARTS, size, size))).Q
     starts[0] = np.eye(size)
     starts.flags.writeable = False
     return starts

@@ -1,33 +1,142 @@
 """Rotations of loadings, with R's conventions: each is a criterion for the one optimiser."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import partial
+from numbers import Real
+from typing import Any
 
 import numpy as np
 
+from .._support.numbers import as_numbers
+from .._support.parameters import check_flag, check_option
 from .._support.types import Array
+from . import criteria
 from .projection import Criterion, Rotated, minimise
 
-_PROMAX_POWER = 4
+# The options that each rotation takes, with their defaults. Promax by default normalises its
+# varimax step alone, as `stats::promax` does.
+ROTATIONS: dict[str, dict[str, Any]] = {
+    "varimax": {"normalize": True},
+    "quartimax": {"normalize": True},
+    "equamax": {"normalize": True},
+    "promax": {"normalize": None, "power": 4},
+    "oblimin": {"normalize": False, "gamma": 0},
+    "geomin": {"normalize": False, "oblique": True, "epsilon": 0.001},
+    "bifactor": {"normalize": False, "oblique": False},
+    "target": {"normalize": False, "oblique": True, "target": None},
+}
+_LOWER_BOUNDS = {"gamma": -np.inf, "epsilon": 0, "power": 1}
 # A factor whose sum of squared loadings is below this is absent, and is not rotated.
 _ABSENT = 1e-10
 
 
-def rotate(loadings: Array, uniquenesses: Array, method: str | None) -> Rotated:
+@dataclass(frozen=True)
+class Rotation:
+    """A method and its checked options."""
+
+    method: str
+    normalize: bool | None
+    oblique: bool = False
+    gamma: float = 0
+    epsilon: float = 0
+    power: float = 1
+    target: Any = None
+
+    @classmethod
+    def of(cls, method: str | None, options: Mapping[str, Any] | None) -> "Rotation | None":
+        check_option("rotation", method, [None, *ROTATIONS])
+        if not isinstance(options, Mapping | None):
+            raise ValueError(f"rotation_kwargs must be a dict or None; got {options!r}.")
+        options, defaults = dict(options or {}), ROTATIONS[method] if method else {}
+        for name, value in options.items():
+            if name not in defaults:
+                raise ValueError(
+                    f"rotation={method!r} takes no {name!r} in rotation_kwargs; it takes "
+                    f"{', '.join(map(repr, defaults)) or 'none'}."
+                )
+            if name in _LOWER_BOUNDS:
+                _check_above(name, value, _LOWER_BOUNDS[name])
+            elif name != "target":
+                check_flag(name, value)
+        if method == "target":
+            options["target"] = _read_target(options.get("target"))
+        if method == "oblimin":
+            options["oblique"] = True
+        return None if method is None else cls(method, **(defaults | options))
+
+    def criterion(self, count: int) -> Criterion:
+        match self.method:
+            case "oblimin":
+                return partial(criteria.oblimin, self.gamma)
+            case "geomin":
+                return partial(criteria.geomin, self.epsilon)
+            case "bifactor":
+                return criteria.bifactor
+            case "target":
+                return partial(criteria.distance, self.target)
+        gamma = {"quartimax": 0, "equamax": count / 2}.get(self.method, 1)
+        return partial(criteria.orthomax, gamma)
+
+    def on_columns(self, columns: Array) -> "Rotation":
+        return self if self.target is None else replace(self, target=self.target[columns])
+
+    def judge(self, loadings: Array) -> tuple[Criterion, Array]:
+        """The criterion, and the (..., p, k) uncorrelated loadings that it is to be shown."""
+        count = loadings.shape[-1]
+        if self.normalize is False:
+            return self.criterion(count), loadings
+        lengths = _lengths(loadings)
+        if self.target is not None:
+            # The target is on the scale of the loadings, so it is normalised with them.
+            return partial(criteria.distance, self.target / lengths), loadings / lengths
+        # A column that loads on nothing has no direction, and so no say.
+        counted = np.isfinite(lengths).reshape(-1, loadings.shape[-2]).all(axis=0)
+        return self.criterion(count), (loadings / lengths)[..., counted, :]
+
+    def search(self, loadings: Array) -> tuple[Array, bool]:
+        """The best (k, k) axes, a row for each factor, and whether they came to rest."""
+        is_rugged = self.method in ("geomin", "bifactor", "target")
+        return minimise(*self.judge(loadings), self.oblique, is_rugged)
+
+    def apply(self, loadings: Array, axes: Array) -> tuple[Array, Array]:
+        """The pattern and the factor correlations that axes give. Both may be stacks."""
+        if self.method == "promax":
+            axes = self._promax_axes(loadings @ axes.mT) @ axes
+        elif not self.oblique:
+            return loadings @ axes.mT, np.zeros_like(axes) + np.eye(axes.shape[-1])
+        return loadings @ np.linalg.inv(axes), axes @ axes.mT
+
+    def _promax_axes(self, varimax: Array) -> Array:
+        """The least-squares step from varimax toward its loadings raised to a power."""
+        if self.normalize:
+            varimax = varimax / _lengths(varimax)
+        sizes = np.abs(varimax) / np.abs(varimax).max(axis=-2, keepdims=True)
+        target = np.sign(varimax) * sizes**self.power
+        axes = np.linalg.inv(np.linalg.pinv(varimax) @ target)
+        return axes / np.linalg.norm(axes, axis=-1, keepdims=True)
+
+
+def rotate(loadings: Array, uniquenesses: Array, method: str | None, **kwargs: Any) -> Rotated:
     """Rotated (p, k) loadings L and factor correlations Φ, with L Φ Lᵀ unchanged.
 
     Factors are ordered by the variance that they explain, and signed so that loadings sum to more
-    than 0. Unrotated, Lᵀ Ψ⁻¹ L is diagonal, so the result does not depend on how EM got there.
+    than 0; but a general factor comes first, and a target keeps its own order and signs.
+    Unrotated, Lᵀ Ψ⁻¹ L is diagonal, so the result does not depend on how EM got there.
     """
+    rotation = Rotation.of(method, kwargs)
     _, axes = np.linalg.eigh(loadings.T @ (loadings / uniquenesses[:, None]))
     loadings, correlation = _arranged(loadings @ axes, np.eye(len(axes)))
-    present = slice(np.count_nonzero(explained_variances(loadings, correlation) > _ABSENT))
-    if method is None or present.stop < 2:
+    if rotation is None:
         return Rotated(loadings, correlation)
-    rotated = ROTATIONS[method](loadings[:, present])
+    if method == "target":
+        return _toward_target(rotation, loadings)
+    present = slice(np.count_nonzero(explained_variances(loadings, correlation) > _ABSENT))
+    if present.stop < 2:
+        return Rotated(loadings, correlation)
+    rotated = _rotated(rotation, loadings[:, present])
     loadings[:, present], correlation[present, present] = rotated.loadings, rotated.correlation
-    return Rotated(*_arranged(loadings, correlation), rotated.converged)
+    return Rotated(*_arranged(loadings, correlation, int(method == "bifactor")), rotated.converged)
 
 
 def explained_variances(loadings: Array, correlation: Array) -> Array:
@@ -35,55 +144,66 @@ def explained_variances(loadings: Array, correlation: Array) -> Array:
     return np.einsum("jk,jk->j", correlation, loadings.T @ loadings)
 
 
-def _arranged(loadings: Array, correlation: Array) -> tuple[Array, Array]:
-    order = np.argsort(-explained_variances(loadings, correlation), kind="stable")
+def _rotated(rotation: Rotation, loadings: Array) -> Rotated:
+    try:
+        axes, converged = rotation.search(loadings)
+        pattern, correlation = rotation.apply(loadings, axes)
+        if np.linalg.eigvalsh(correlation)[0] > _ABSENT:
+            return Rotated(pattern, correlation, converged)
+    except np.linalg.LinAlgError:
+        pass
+    raise ValueError(
+        f"The {rotation.method} rotation made some factors the same. Use fewer factors, another "
+        "rotation, or rotation_kwargs nearer to the defaults."
+    )
+
+
+def _toward_target(rotation: Rotation, loadings: Array) -> Rotated:
+    if rotation.target.shape != loadings.shape:
+        raise ValueError(
+            f"target must have a row for each column and a column for each factor, "
+            f"{loadings.shape}; got {rotation.target.shape}."
+        )
+    stated = np.nan_to_num(rotation.target)
+    # No descent can reverse a factor, so the first start is Procrustes', which has the signs.
+    left, _, right = np.linalg.svd(loadings.T @ stated)
+    found = _rotated(rotation, loadings @ left @ right)
+    signs = np.where(stated.any(axis=0), 1, _signs(found.loadings))
+    correlation = found.correlation * np.outer(signs, signs)
+    return Rotated(found.loadings * signs, correlation, found.converged)
+
+
+def _lengths(loadings: Array) -> Array:
+    """What Kaiser divides each row by: infinite for one that loads on nothing."""
+    lengths = np.linalg.norm(loadings, axis=-1, keepdims=True)
+    return np.where(lengths**2 > _ABSENT / max(loadings.shape[-2], 1), lengths, np.inf)
+
+
+def _signs(loadings: Array) -> Array:
     # The first column settles the sign where the loadings cancel exactly, as for x beside −x.
     sums = np.ones(len(loadings)) @ loadings + 1e-6 * loadings[:1].sum(axis=0)
-    change = np.diag(np.where(sums < 0, -1.0, 1.0))[:, order]
+    return np.where(sums < 0, -1.0, 1.0)
+
+
+def _arranged(loadings: Array, correlation: Array, n_leading: int = 0) -> tuple[Array, Array]:
+    variances = explained_variances(loadings, correlation)
+    variances[:n_leading] = np.inf
+    change = np.diag(_signs(loadings))[:, np.argsort(-variances, kind="stable")]
     return loadings @ change, change.T @ correlation @ change
 
 
-def _orthomax(gamma: float, factors: Array) -> tuple[Array, Array]:
-    """Varimax (γ = 1) or quartimax (γ = 0)."""
-    squares = factors * factors
-    excess = gamma / factors.shape[-1] * np.vecdot(factors, factors)[..., None] - squares
-    return np.einsum("skp,skp->s", squares, excess) / 4, factors * excess
+def _check_above(name: str, value: Any, bound: float) -> None:
+    if isinstance(value, bool) or not isinstance(value, Real) or not bound < float(value) < np.inf:
+        span = f" above {bound}" if np.isfinite(bound) else ""
+        raise ValueError(f"{name} must be a finite number{span}; got {value!r}.")
 
 
-def _quartimin(factors: Array) -> tuple[Array, Array]:
-    """Direct oblimin with γ = 0."""
-    squares = factors * factors
-    others = (1 - np.eye(factors.shape[1])) @ squares
-    return np.einsum("skp,skp->s", squares, others) / 4, factors * others
-
-
-def _normalised(criterion: Criterion, loadings: Array) -> Rotated:
-    """An orthogonal rotation of rows scaled to length 1, as Kaiser advised."""
-    lengths = np.linalg.norm(loadings, axis=1)
-    # A column that loads on nothing has no direction, and so no say.
-    counted = lengths**2 > _ABSENT / len(lengths)
-    unit = loadings[counted] / lengths[counted, None]
-    found = minimise(criterion, unit, is_oblique=False)
-    rotated = loadings.copy()
-    rotated[counted] = found.loadings * lengths[counted, None]
-    return replace(found, loadings=rotated)
-
-
-def _promax(loadings: Array) -> Rotated:
-    """The least-squares step from varimax toward its loadings raised to a power."""
-    varimax = ROTATIONS["varimax"](loadings)
-    loadings = varimax.loadings
-    target = loadings * np.abs(loadings) ** (_PROMAX_POWER - 1)
-    turn = np.linalg.lstsq(loadings, target / np.linalg.norm(target, axis=0))[0]
-    inverse = np.linalg.inv(turn)
-    lengths = np.linalg.norm(inverse, axis=1)
-    axes = inverse / lengths[:, None]
-    return Rotated(loadings @ turn * lengths, axes @ axes.T, varimax.converged)
-
-
-ROTATIONS: dict[str, Callable[[Array], Rotated]] = {
-    "varimax": partial(_normalised, partial(_orthomax, 1)),
-    "quartimax": partial(_normalised, partial(_orthomax, 0)),
-    "promax": _promax,
-    "oblimin": partial(minimise, _quartimin, is_oblique=True),
-}
+def _read_target(target: Any) -> Array:
+    if target is not None:
+        target = np.asarray(as_numbers(target), dtype=np.float64)
+        if target.ndim == 2 and not np.isinf(target).any() and not np.isnan(target).all():
+            return target
+    raise ValueError(
+        "rotation='target' needs rotation_kwargs={'target': matrix}, with a row for each column "
+        "and a column for each factor: finite numbers to aim at, and NaN for free entries."
+    )
