@@ -25,8 +25,6 @@ from .._factors.model import FactorModel, most_identifiable, n_parameters
 from .._factors.problem import Problem
 from .._factors.rotation import ROTATIONS, explained_variances, rotate
 from .._factors.scores import bartlett_deviations, bartlett_scores, score_deviations
-from .._factors.statistics import Saturated, compare
-from .._factors.summary import FactorSummary
 from .._kernels.blocks import Block, zero_filled
 from .._kernels.components import single
 from .._kernels.low_rank import FactorPosterior, LowRank
@@ -40,7 +38,7 @@ from .._tables.reading import read_numbers
 from .._tables.rows import Rows
 from .._tables.schema import Schema
 from .._tables.table import Table
-from .likelihood import InformationCriteria
+from .factor_inference import FactorInference
 from .progress import Progress, with_callbacks
 
 # Gains add up over columns, so the automatic tolerance is this much for each.
@@ -48,7 +46,7 @@ _TOL_PER_COLUMN = 1e-8
 
 
 @public
-class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
+class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, FactorInference):
     """Maximum-likelihood factor analysis, for tables with or without missing cells.
 
     Parameters
@@ -118,7 +116,10 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
         self,
         n_components: int | str = "bic",
         *,
+        ordinal: Any = "from_dtype",
+        method: str = "auto",
         rotation: str | None = None,
+        rotation_kwargs: dict[str, Any] | None = None,
         scores: str = "regression",
         n_init: int | str = "auto",
         tol: float | str = "auto",
@@ -127,7 +128,10 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
         random_state: Seed = None,
     ) -> None:
         self.n_components = n_components
+        self.ordinal = ordinal
+        self.method = method
         self.rotation = rotation
+        self.rotation_kwargs = rotation_kwargs
         self.scores = scores
         self.n_init = n_init
         self.tol = tol
@@ -205,9 +209,6 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
             **vars(table), mean=self.mean_, std=std, n_samples=self._n_unscaled_samples
         )
 
-    def _deviations(self) -> Array:
-        return np.sqrt(self._model.covariance.variances[0])
-
     def _check_count(self, n_varying: int) -> None:
         count, most = self.n_components, most_identifiable(n_varying)
         if isinstance(count, str):
@@ -242,6 +243,7 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
         offset = columns.log_likelihood_offset()
         self.loglike_ = [problem.n_samples * float(value) + offset for value in run.objectives]
         self.n_iter_, self.converged_ = len(run.objectives), run.converged
+        self.method_, self.thresholds_ = "ml", {}
         self._keep(model, columns, names)
 
     def _choose_count(self, problem: Problem, control: Control) -> int:
@@ -260,7 +262,7 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
         self.uniquenesses_[varying] = uniquenesses = model.noise / variances
         self.communalities_ = 1 - self.uniquenesses_
         unrotated = model.loadings / np.sqrt(variances)[:, None]
-        rotated = rotate(unrotated, uniquenesses, self.rotation)
+        rotated = rotate(unrotated, uniquenesses, self.rotation, **(self.rotation_kwargs or {}))
         if not rotated.converged:
             warn(
                 f"The {self.rotation} rotation did not converge, so the loadings may not be its "
@@ -270,6 +272,7 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
             )
         loadings, self.factor_correlation_ = rotated.loadings, rotated.correlation
         self.loadings_[varying] = loadings
+        self.structure_ = self.loadings_ @ self.factor_correlation_
         explained = explained_variances(loadings, self.factor_correlation_)
         self.explained_variance_ratio_ = explained / max(len(varying), 1)
         deviations, self.mean_ = columns.scales.copy(), columns.means.copy()
@@ -279,6 +282,14 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
         self.noise_variance_ = self.uniquenesses_ * deviations**2
         covariance = LowRank(self.components_.T @ self._axes(), self.noise_variance_.copy())
         self.distribution_ = density_of(Gaussian, single(self.mean_.copy(), covariance), names)
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        # Format 1 knew only maximum likelihood, on continuous columns.
+        added: dict[str, Any] = {"ordinal": "from_dtype", "method": "auto", "rotation_kwargs": None}
+        if "loadings_" in state:
+            structure = state["loadings_"] @ state["factor_correlation_"]
+            added |= {"method_": "ml", "thresholds_": {}, "structure_": structure}
+        super()._restore(added | state)
 
     def _axes(self) -> Array:
         """The rotated factors are this matrix times the uncorrelated ones of `distribution_`."""
@@ -337,78 +348,3 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
     def get_precision(self) -> Array:
         """The inverse of `get_covariance`."""
         return self._model.covariance.precisions[0]
-
-    def fit_statistics(
-        self,
-        X: TableLike = None,
-        sample_weight: Any = None,
-        *,
-        covariance: ArrayLike | None = None,
-        n_samples: int | None = None,
-    ) -> dict[str, float]:
-        """How well the model fits, against an unrestricted Gaussian.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            Usually the training table. It needs more rows than columns.
-        sample_weight : array-like of shape (n_samples,), optional
-        covariance, n_samples : optional
-            In place of X: what `fit_covariance` was given. Correlations are taken in the model's
-            own units.
-
-        Returns
-        -------
-        dict
-            ``log_likelihood``, ``aic``, ``bic``, ``chi2``, ``df``, ``p_value``, ``rmsea``, ``cfi``
-            and ``tli`` as in lavaan; ``bartlett_chi2``, the corrected statistic of R's
-            ``factanal``; ``kmo``; and Bartlett's test of sphericity, as ``sphericity_chi2``,
-            ``sphericity_df`` and ``sphericity_p_value``. ``aic`` and ``bic`` count the means as
-            parameters with X, and not with a matrix. With negative ``df``, ``rmsea``, ``cfi`` and
-            ``tli`` are NaN.
-        """
-        model = self._model
-        if (X is None) == (covariance is None):
-            raise ValueError("Give either X, or covariance and n_samples.")
-        if X is None:
-            correlation, columns = read_covariance(super()._read(covariance).cells, n_samples)
-            # A matrix has no means to test, and one of correlations has no units either.
-            std = self._deviations() if is_standardised(columns) else None
-            columns = in_units(columns, self.mean_, std)
-            saturated = Saturated.of_correlation(correlation, columns.weight)
-            log_likelihood = saturated.log_likelihood_of(columns.standardised(model))
-        else:
-            table = self._read(X, sample_weight)
-            columns, rows = table.columns, Rows.of(table)
-            saturated = Saturated.of_rows(rows)
-            log_likelihood = rows.log_likelihood(columns.standardised(model))
-            _warn_of_unseen(columns.varying[saturated.unseen_pairs], table.names)
-        criteria = self._criteria(log_likelihood + columns.log_likelihood_offset(), columns.weight)
-        if X is None:
-            n_means = len(model.linked_columns)
-            criteria["aic"] -= 2 * n_means
-            criteria["bic"] -= float(np.log(columns.weight)) * n_means
-        return criteria | compare(log_likelihood, self.n_components_, saturated)
-
-    def summary(self) -> FactorSummary:
-        """A labelled table of loadings, communalities and explained variance."""
-        self._require_fitted()
-        names = self.distribution_.names or tuple(f"x{j}" for j in range(self.n_features_in_))
-        count = f"{self.n_components_} factor{'s' if self.n_components_ > 1 else ''}"
-        return FactorSummary(
-            f"Factor analysis: {count}, {self.rotation or 'no'} rotation",
-            names,
-            self.loadings_,
-            self.communalities_,
-            self.explained_variance_ratio_,
-            self.factor_correlation_,
-        )
-
-
-def _warn_of_unseen(pairs: Array, names: Names) -> None:
-    if len(pairs):
-        warn(
-            f"Some pairs of columns are never observed together ({len(pairs)} in all, such as "
-            f"{describe_columns(pairs[0], names)}). The model's fit to them cannot be tested, so "
-            "df leaves them out, and kmo and the test of sphericity are NaN."
-        )
