@@ -12,6 +12,7 @@ SECTIONS = [
     "inference",
     "selection",
     "reduction",
+    "reducer",
     "calls",
     "scale",
 ]

@@ -1,5 +1,6 @@
 """Fitting one Gaussian, or a mixture with a given number of components."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -25,7 +26,7 @@ ROUGH_TOL = 1e-2
 MIXTURE_TOL = 1e-3
 _STEPS_BEFORE_PRIOR = 3
 # A sample below this share of the table is worth climbing on before the whole.
-_SMALL_SHARE = 0.3
+_SMALL_SHARE = 0.5
 # Copies of the covariances that EM holds at its peak: factors, sums, updates and their history.
 _WORKING_COPIES = 24
 
@@ -73,15 +74,43 @@ def fit_gaussian(
     return replace(gaussian, covariance=Dense(matrices)), run
 
 
-def mixture_prior(moments: Moments, shrinkage: float | None, gaussian: Dense) -> TargetPrior:
-    if shrinkage is None:
-        return TargetPrior.pooled(moments.counts, moments.scatters, gaussian)
-    return TargetPrior.by_share(shrinkage, moments.counts, moments.scatters)
+@dataclass(frozen=True)
+class Restraint:
+    """What keeps a mixture's components from fitting noise: a prior, and a least width."""
 
+    gaussian: Components[Dense]
+    narrowest: Array | None
+    shrinkage: float | None = None
 
-def shrunk_covariances(moments: Moments, shrinkage: float | None, gaussian: Dense) -> Array:
-    prior = mixture_prior(moments, shrinkage, gaussian)
-    return floored(prior.covariances(moments.counts, moments.scatters))
+    @classmethod
+    def of(cls, sample: Sample, control: Control) -> "Restraint":
+        gaussian = fit_gaussian(sample.rows(), None, control.loosened(ROUGH_TOL))[0]
+        return cls(gaussian, narrowest_covariance(sample, gaussian.covariance.matrices[0]))
+
+    def prior(self, moments: Moments) -> TargetPrior:
+        if self.shrinkage is None:
+            return TargetPrior.pooled(moments.counts, moments.scatters, self.gaussian.covariance)
+        return TargetPrior.by_share(self.shrinkage, moments.counts, moments.scatters)
+
+    def maximised(self, moments: Moments, prior: TargetPrior | None = None) -> Components[Dense]:
+        """The M-step, by default under the prior that these moments call for."""
+        prior = prior or self.prior(moments)
+        matrices = floored(prior.covariances(moments.counts, moments.scatters))
+        return dense_components(moments.counts, moments.means, widened_to(matrices, self.narrowest))
+
+    def stepping(self, sample: Sample) -> Callable[[Components[Dense]], Components[Dense]]:
+        """One EM step on the sample, as a function of a mixture."""
+        rows = sample.rows()
+        return lambda mixture: self.maximised(expect(rows, mixture)[1])
+
+    def clustered(
+        self, sample: Sample, sizes: list[int], rng: np.random.Generator
+    ) -> Components[Dense]:
+        """One k-means clustering of each size, end to end."""
+        X, unknown = completed(sample.X, sample.weights, self.gaussian)
+        filled = replace(sample, X=X)
+        seeds = [spread_seeds(filled, size, rng) for size in sizes]
+        return self.maximised(cluster(filled, unknown, seeds))
 
 
 def fit_mixture(
@@ -97,45 +126,34 @@ def fit_mixture(
     if n_components == 1:
         return Fit.of(*fit_gaussian(rows, shrinkage, control))
     require_fitting_room(n_components, rows.n_columns)
+    sample = Sample.of(rows, rng, n_components)
+    restraint = Restraint.of(sample, replace(control, patience=1))
+    # The start is shrunk even where the fit is not: a cluster of a few rows would never recover.
+    start = restraint.clustered(sample, [n_components], rng)
+    mixture, run, _ = climb(rows, sample, start, replace(restraint, shrinkage=shrinkage), control)
+    return Fit.of(mixture, run)
+
+
+def climb(
+    rows: Rows, sample: Sample, start: Components[Dense], restraint: Restraint, control: Control
+) -> tuple[Components[Dense], Run, TargetPrior]:
+    """EM for a mixture, and the prior that it was fitted under."""
     # A mixture's likelihood creeps up for as long as it overfits, so one small gain is enough.
     control = replace(control, patience=1)
-    start, prior, narrowest = _start_on_sample(rows, n_components, shrinkage, control, rng)
-    return Fit.of(*fit_dense(rows, start, prior, control, narrowest))
-
-
-def _start_on_sample(
-    rows: Rows,
-    n_components: int,
-    shrinkage: float | None,
-    control: Control,
-    rng: np.random.Generator,
-) -> tuple[Components[Dense], TargetPrior, Array | None]:
-    """A mixture to start from, its prior, and its components' least width."""
-    sample = Sample.of(rows, rng, n_components)
+    share = sample.weights.sum() / rows.weight
     few = sample.rows(rows.table.n_jobs)
-    gaussian = fit_gaussian(few, None, control.loosened(ROUGH_TOL))[0]
-    X, unknown = completed(sample.X, sample.weights, gaussian)
-    filled = replace(sample, X=X)
-    moments = cluster(filled, unknown, [spread_seeds(filled, n_components, rng)])
-    narrowest = narrowest_covariance(sample, gaussian.covariance.matrices[0])
-
-    def maximised(moments: Moments, shrinkage: float | None) -> Components[Dense]:
-        matrices = shrunk_covariances(moments, shrinkage, gaussian.covariance)
-        return dense_components(moments.counts, moments.means, widened_to(matrices, narrowest))
-
-    # The start is shrunk even where the fit is not: a cluster of a few rows would never recover.
-    start = maximised(moments, None)
-    if shrinkage != 0:
-        # The prior stays fixed during EM, so it is set from clusters that have seen the holes.
-        for _ in range(_STEPS_BEFORE_PRIOR):
-            _, moments = expect(few, start)
-            start = maximised(moments, shrinkage)
-    if sample.weights.sum() < _SMALL_SHARE * rows.weight:
+    # The prior stays fixed during EM, so it is set from components that have seen the rows.
+    for _ in range(_STEPS_BEFORE_PRIOR):
+        _, moments = expect(few, start)
+        prior = restraint.prior(moments)
+        start = restraint.maximised(moments, prior)
+    if share < _SMALL_SHARE:
         # Most of the climb can be made on the sample.
-        prior = mixture_prior(moments, shrinkage, gaussian.covariance)
-        start, _ = fit_dense(few, start, prior, control, narrowest)
-        moments = expect(rows, start)[1] if shrinkage != 0 else moments
-    return start, mixture_prior(moments, shrinkage, gaussian.covariance), narrowest
+        start, _ = fit_dense(few, start, prior, control, restraint.narrowest)
+    if restraint.shrinkage is not None:
+        # A share of the way takes as many more prior rows as the table has more rows.
+        prior = replace(prior, strength=prior.strength / share)
+    return *fit_dense(rows, start, prior, control, restraint.narrowest), prior
 
 
 def require_fitting_room(n_components: int, n_columns: int) -> None:

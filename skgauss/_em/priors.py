@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+from scipy.special import gammaln
 
 from .._kernels.dense import Dense
 from .._kernels.linalg import diagonals, outer, symmetrised, whiten
@@ -15,10 +16,6 @@ VARIANCE_FLOOR = 1e-9
 # The share of each column's residual variance that is added to the pooled covariance. It damps
 # the partial correlations, which is where a component's regressions overfit.
 _RESIDUAL_SHARE = 0.25
-# A regression has a coefficient a column, so the prior is worth this many rows for each.
-_ROWS_PER_COLUMN = 1.0
-# A component's own variances count in its target once it has more than about this many rows.
-_ROWS_FOR_VARIANCES = 5
 # Directions in which the pooled covariance is thinner than this are relations between columns,
 # such as a total and its parts.
 _RELATION_VARIANCE = 0.01
@@ -67,9 +64,11 @@ class TargetPrior:
         pooled = floored(pooled + np.diag(noise * n_columns / counts.sum()))
         whitener, _ = whiten(pooled)
         pooled += np.diag(_RESIDUAL_SHARE / np.square(whitener).sum(axis=0))
-        ratios = diagonals(scatters) / pooled.diagonal() + _ROWS_FOR_VARIANCES
-        change = pooled * (outer(np.sqrt(ratios / (counts[:, None] + _ROWS_FOR_VARIANCES))) - 1)
-        return cls(_ROWS_PER_COLUMN * n_columns, pooled + keeping_relations(change, pooled))
+        # One row at the pooled variances keeps a component's own from vanishing.
+        ratios = (diagonals(scatters) / pooled.diagonal() + 1) / (counts[:, None] + 1)
+        change = pooled * (outer(np.sqrt(ratios)) - 1)
+        targets = floored(pooled + keeping_relations(change, pooled))
+        return cls(likeliest_strength(counts, scatters, targets), targets)
 
 
 @dataclass(frozen=True)
@@ -97,6 +96,25 @@ class ResidualPrior:
     def covariances(self, counts: Array, scatters: Array, current: Dense) -> Array:
         added = self.strength / current.precisions[0].diagonal() + self.ridges
         return (scatters + np.diag(added)) / (counts[0] + self.strength)
+
+
+def likeliest_strength(counts: Array, scatters: Array, targets: Array) -> float:
+    """The number of prior rows under which the scatters are likeliest (empirical Bayes).
+
+    Each covariance is taken to be inverse Wishart with its target for a mean, and integrated out.
+    Components that differ from their targets only by chance are then held to them, and those with
+    shapes of their own are left free.
+    """
+    size = scatters.shape[-1]
+    whiteners, _ = whiten(targets)
+    ratios = np.maximum(np.linalg.eigvalsh(whiteners @ scatters @ whiteners.mT), 0)
+    # The evidence is flat near its peak, so a grid from one row to all of them is fine enough.
+    strengths = np.geomspace(1, 1 + counts.sum(), 24)[:, None, None]
+    before, added = (strengths + size + 1) / 2, counts[:, None] / 2
+    halves = before - np.arange(size) / 2
+    evidence = gammaln(halves + added) - gammaln(halves) - added * np.log(strengths)
+    evidence -= (before + added) * np.log1p(ratios / strengths)
+    return float(strengths.flat[evidence.sum(axis=(1, 2)).argmax()])
 
 
 def predictive_widening(n_rows: Array | float, n_coefficients: float) -> Array:

@@ -1,29 +1,35 @@
 """`MixtureReducer`: a large mixture, compressed."""
 
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
 from operator import attrgetter
-from typing import Any
+from os import PathLike, fspath
+from typing import Any, cast
 
 import numpy as np
-from sklearn.base import ClassNamePrefixFeaturesOutMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, clone
+from sklearn.utils.validation import check_memory
 
 from .._algebra.density import Density, components_of, density_of
 from .._algebra.mixture import Mixture
-from .._em.fitting import MIXTURE_TOL, Fit, fit_mixture
+from .._em.fitting import MIXTURE_TOL, Fit
+from .._em.loop import Control
+from .._kernels.components import Components
+from .._kernels.covariance import Covariance
+from .._reduction.clusterings import clustering_sizes, fit_clusterings, polish
 from .._reduction.reduce import check_reduction, divergence_from, reduce_mixture
-from .._support.parameters import fitting_generator
+from .._reduction.size import count_parameters, size_by_bic, size_of_given
+from .._support.parameters import check_count, fitting_generator
 from .._support.storage import public
 from .._support.types import Array, Seed, TableLike
 from .._tables.rows import Rows
+from .._tables.sample import Sample
 from .._tables.table import Table
+from .base import is_fixed
 from .likelihood import InformationCriteria
 from .progress import Progress
 from .source import fit_source
-
-# The default source has this many components for each one wanted, if each gets this many rows.
-_SOURCE_MULTIPLE = 3
-_ROWS_PER_SOURCE_COMPONENT = 5
-# What stands for the number wanted, when a tolerance is given in its place.
-_COMPONENTS_FOR_TOLERANCE = 16
 
 
 @public
@@ -32,22 +38,27 @@ class MixtureReducer(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
 
     Parameters
     ----------
-    n_components : int or None, default=8
-        The number of components to keep, or None to go by `max_kl`.
+    n_components : int, "bic" or None, default=8
+        The number of components to keep. ``"bic"`` merges the source down to one component, and
+        takes the size on the way with the least BIC on X. None goes by `max_kl`.
     estimator : estimator or Mixture, optional
         The source: a skgauss estimator, anything that `from_sklearn` reads, or a mixture. An
-        estimator is cloned and fitted on X, unless it is inside `FrozenEstimator`. By default a
-        mixture of three times `n_components` is fitted to the observed cells.
+        estimator is cloned and fitted on X, unless it is inside `FrozenEstimator`. The default
+        source is the average of three clusterings of X, coarse to fine. Its reduction is then
+        polished by EM on the rows, except with `max_kl`. That of any other source is not.
     method : {"kl", "runnalls", "ise", "similarity", "prune"}, default="kl"
-        As in `reduce_mixture`.
+        As in `reduce_mixture`. With the default source, it only finds where the polish starts.
     max_kl : float, optional
         With ``n_components=None``: keep the fewest components within this KL divergence, in nats.
     n_moves : int, default=0
         Split-and-merge moves for ``"kl"``. More take longer, and come closer to the source.
     tol : float, default=1e-3
-        The default source's EM stops when a row's mean log-likelihood gains less than this.
+        The polish stops when a row's mean log-likelihood gains less than this.
     max_iter : int, default=1000
-        The most iterations of that EM.
+        The most iterations of the polish.
+    memory : str, path or joblib.Memory, optional
+        Where to cache the fitted source, as in `Pipeline`, so that a search over sizes fits it
+        once a fold. The default source is the same for every size up to 16.
     n_jobs : int, optional
         Threads over blocks of rows.
     random_state : int, RandomState or Generator, optional
@@ -65,7 +76,7 @@ class MixtureReducer(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
         An estimate of KL(source ‖ reduced), in nats.
     n_iter_ : int
     converged_ : bool
-        Those of the source's fit.
+        Those of the polish, or of the fit of `estimator`.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
 
@@ -84,7 +95,7 @@ class MixtureReducer(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
 
     def __init__(
         self,
-        n_components: int | None = 8,
+        n_components: int | str | None = 8,
         *,
         estimator: Any = None,
         method: str = "kl",
@@ -92,6 +103,7 @@ class MixtureReducer(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
         n_moves: int = 0,
         tol: float = MIXTURE_TOL,
         max_iter: int = 1000,
+        memory: Any = None,
         n_jobs: int | None = None,
         random_state: Seed = None,
     ) -> None:
@@ -102,41 +114,89 @@ class MixtureReducer(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
         self.n_moves = n_moves
         self.tol = tol
         self.max_iter = max_iter
+        self.memory = memory
         self.n_jobs = n_jobs
         self.random_state = random_state
 
+    def _restore(self, state: dict[str, Any]) -> None:
+        # Files from before `memory` lack it.
+        super()._restore({"memory": None} | state)
+
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_reduction(self.n_components, self.method, self.max_kl, self.n_moves)
+        check_count("n_components", self.n_components, [None, "bic"])
+        count = 1 if isinstance(self.n_components, str) else self.n_components
+        check_reduction(count, self.method, self.max_kl, self.n_moves)
+        self._memory()
 
     def _fit(self, table: Table, progress: Progress) -> None:
-        rng = fitting_generator(self.random_state)
-        fit = self._fit_source(table, progress, rng)
-        source = density_of(Mixture, fit.components, table.names)
-        if isinstance(self.estimator, Density):
-            source = density_of(Mixture, fit.components, source.names, self.estimator.log_mass)
-        reduced = reduce_mixture(
-            source, self.n_components, self.method, rng, max_kl=self.max_kl, n_moves=self.n_moves
+        rng, control = fitting_generator(self.random_state), self._control(progress, MIXTURE_TOL)
+        if self.estimator is not None:
+            fit = self._fit_given(table, progress, control, rng)
+            self._reduce_as_given(fit.components, table, rng)
+        elif len(table.columns.varying):
+            fit = self._reduce_clusterings(table, control, rng)
+        else:
+            fit = Fit.of_no_columns().restored(table.columns)
+            self._reduce_as_given(fit.components, table, rng)
+        self.n_components_ = len(self.distribution_)
+        self.n_iter_, self.converged_ = fit.n_iter, fit.converged
+        self._keep_constants(table.columns.constants())
+
+    def _memory(self) -> Any:
+        return check_memory(
+            fspath(self.memory) if isinstance(self.memory, PathLike) else self.memory
+        )
+
+    def _fit_given(
+        self, table: Table, progress: Progress, control: Control, rng: np.random.Generator
+    ) -> Fit:
+        if self.memory is None or is_fixed(self.estimator):
+            return fit_source(self.estimator, table, progress, control, rng)
+        # The key is the cells and parameters alone: not what either has cached or been fitted to.
+        key = clone(self.estimator), replace(table, n_jobs=None), self.tol, self.max_iter
+        fit = partial(fit_source, self.estimator, table, progress, control, rng)
+        remembered = self._memory().cache(_with_final_state, ignore=["fit", "rng"])
+        result, rng.bit_generator.state = remembered((key, rng.bit_generator.state), fit, rng)
+        return cast(Fit, result)
+
+    def _reduce_as_given(
+        self, source: Components[Covariance], table: Table, rng: np.random.Generator
+    ) -> None:
+        """Come as close to the source as `method` can. The rows only choose the size."""
+        log_mass = self.estimator.log_mass if isinstance(self.estimator, Density) else 0.0
+        self.source_ = density_of(Mixture, source, table.names, log_mass)
+        count = self.n_components
+        if isinstance(count, str):
+            count = size_of_given(source, table)
+        self.distribution_ = reduce_mixture(
+            self.source_, count, self.method, rng, max_kl=self.max_kl, n_moves=self.n_moves
         )
         self.kl_divergence_ = (
             0.0
-            if reduced is source
-            else divergence_from(fit.components, rng)(components_of(reduced))[0]
+            if self.distribution_ is self.source_
+            else divergence_from(source, rng)(components_of(self.distribution_))[0]
         )
-        self.source_, self.n_components_ = source, len(reduced)
-        self.n_iter_, self.converged_ = fit.n_iter, fit.converged
-        self._keep_constants(table.columns.constants())
-        self.distribution_ = reduced
 
-    def _fit_source(self, table: Table, progress: Progress, rng: np.random.Generator) -> Fit:
-        control = self._control(progress, MIXTURE_TOL)
-        if self.estimator is not None:
-            return fit_source(self.estimator, table, progress, control, rng)
-        rows = Rows.of(table)
-        wanted = self.n_components or _COMPONENTS_FOR_TOLERANCE
-        size = min(_SOURCE_MULTIPLE * wanted, round(rows.weight) // _ROWS_PER_SOURCE_COMPONENT)
-        fit = fit_mixture(rows, max(size, self.n_components or 1), None, control, rng)
-        return fit.restored(table.columns)
+    def _reduce_clusterings(self, table: Table, control: Control, rng: np.random.Generator) -> Fit:
+        """Make the default source, reduce it, and polish the result on the rows."""
+        rows, columns, count = Rows.of(table), table.columns, self.n_components
+        sizes = clustering_sizes(rows, 1 if count is None or isinstance(count, str) else count)
+        sample = Sample.of(rows, rng, sizes[-1])
+        cached = self._memory().cache(fit_clusterings)
+        source = cached(sample, sizes, self.max_iter, int(rng.integers(2**63)))
+        if count is None:
+            # Polishing would move the result away from the source, past the tolerance.
+            self._reduce_as_given(columns.restore(source.components), table, rng)
+            return Fit(source.components, 1, True)
+        if isinstance(count, str):
+            count = size_by_bic(source.components, rows, source.restraint.stepping(sample))
+        start = source.reduced(count, self.method, self.n_moves, rng)
+        fit = polish(rows, sample, start, source.restraint, control)
+        self.kl_divergence_ = source.divergence(fit.components)[0]
+        self.source_ = density_of(Mixture, columns.restore(source.components), table.names)
+        self.distribution_ = density_of(Mixture, columns.restore(fit.components), table.names)
+        return fit
 
     @property
     def weights_(self) -> Array:
@@ -155,8 +215,13 @@ class MixtureReducer(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
         return self.n_components_
 
     def _n_parameters(self) -> int:
-        size = len(self._model.linked_columns)
-        return self.n_components_ * (size + 1) * (size + 2) // 2 - 1
+        return count_parameters(self.n_components_, len(self._model.linked_columns))
+
+    def fit_predict(
+        self, X: TableLike, y: Any = None, sample_weight: Any = None, **params: Any
+    ) -> Any:
+        """`fit`, and then the most probable component of each row."""
+        return self.fit(X, y, sample_weight, **params).predict(X)
 
     def transform(self, X: TableLike) -> Any:
         """The responsibilities, as `predict_proba` gives them."""
@@ -198,3 +263,10 @@ class MixtureReducer(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
         return self.distribution_._draw(
             n_samples, self.random_state if random_state is None else random_state
         )
+
+
+def _with_final_state(
+    key: Any, fit: Callable[[], Fit], rng: np.random.Generator
+) -> tuple[Fit, Mapping[str, Any]]:
+    """A fit, and where it left the generator, so that a cache does not change what follows."""
+    return fit(), rng.bit_generator.state

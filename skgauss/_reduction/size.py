@@ -1,0 +1,62 @@
+"""Choosing the number of components by BIC, along one path of merges."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from .._kernels.components import Components
+from .._kernels.covariance import Covariance
+from .._kernels.dense import Dense
+from .._tables.rows import Rows
+from .._tables.table import Table
+from .clusterings import USUAL_FINEST
+from .greedy import merge_exactly, merge_in_rounds
+from .merging import merged_groups, runnalls_cost
+
+Adjustment = Callable[[Components[Dense]], Components[Dense]]
+
+
+def count_parameters(n_components: int, n_columns: int) -> int:
+    """The free weights, means and covariances of a mixture."""
+    return n_components * (n_columns + 1) * (n_columns + 2) // 2 - 1
+
+
+def size_by_bic(source: Components[Dense], rows: Rows, adjust: Adjustment | None = None) -> int:
+    """The size on the path with the least BIC. Each merge may be followed by `adjust`."""
+
+    def bic(mixture: Components[Dense]) -> float:
+        penalty = count_parameters(len(mixture), rows.n_columns) * np.log(max(rows.weight, 1))
+        return float(penalty - 2 * rows.log_likelihood(mixture))
+
+    # Scoring every size of a large source would take its square, so the path starts low, and is
+    # taken again from higher up only if its best size is near the top.
+    top = USUAL_FINEST
+    while True:
+        best = len(min(_path(source, top, adjust), key=bic))
+        if 2 * best <= top or top >= len(source):
+            return best
+        top *= 2
+
+
+def size_of_given(source: Components[Covariance], table: Table) -> int:
+    """`size_by_bic` for a source in the table's own units, which is merged and never refitted."""
+    columns, varying = table.columns, table.columns.varying
+    if len(source) == 1 or not len(varying):
+        return 1
+    part = source.take_columns(varying).standardised(
+        columns.means[varying], columns.scales[varying]
+    )
+    dense = Components(part.log_weights, part.means, Dense(part.covariance.matrices))
+    return size_by_bic(dense, Rows.of(table))
+
+
+def _path(
+    source: Components[Dense], top: int, adjust: Adjustment | None
+) -> Iterator[Components[Dense]]:
+    mixture = merged_groups(source, merge_in_rounds(source, top))
+    while True:
+        mixture = adjust(mixture) if adjust else mixture
+        yield mixture
+        if len(mixture) == 1:
+            return
+        mixture = merged_groups(mixture, merge_exactly(mixture, len(mixture) - 1, runnalls_cost))
