@@ -42,6 +42,8 @@ def symmetric_matrices(values: ArrayLike, shape: tuple[int, ...], name: str) -> 
         return matrices.reshape(shape)
     if matrices.shape != shape:
         raise ValueError(f"{name} must have shape {shape}; got {matrices.shape}.")
+    if (matrices == matrices.mT).all():
+        return matrices
     allowed = _SINGLE_ASYMMETRY if given.dtype == np.float32 else _DOUBLE_ASYMMETRY
     scales = np.maximum(outer(np.sqrt(np.abs(diagonals(matrices)))), np.abs(matrices))
     if (np.abs(matrices - matrices.mT) > allowed * scales).any():

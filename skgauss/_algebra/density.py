@@ -1,7 +1,8 @@
 """The operations that a Gaussian and a mixture share: one is the other with K = 1."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, Self, TypeVar
+from numbers import Real
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,15 +10,17 @@ from numpy.typing import ArrayLike
 from .._kernels.blocks import Block
 from .._kernels.components import Components
 from .._kernels.covariance import Covariance
+from .._kernels.definite import is_positive_definite
 from .._kernels.dense import Dense, require_dense_room
 from .._kernels.linalg import diagonals, log_sum
 from .._kernels.low_rank import LowRank
 from .._kernels.products import multiply
+from .._kernels.updates import observed
 from .._support.limits import MAX_DRAWN_NUMBERS, require_room
-from .._support.names import Column, alignment, kept_positions, names_at
+from .._support.names import Column, alignment, checked_names, kept_positions, names_at
 from .._support.parameters import check_count, generator
 from .._support.types import Array, Names, Seed, TableLike
-from . import checks
+from . import checks, univariate
 from .value import Value, read_only
 
 # A noise covariance may have eigenvalues this far below 0, on the correlation scale.
@@ -33,6 +36,10 @@ class Density(Value):
     _components: Components[Covariance]
     _names: Names
     _log_mass: float
+    # The class of a sum. `Mixture` imports this module, so it enters itself here.
+    _sum_class: ClassVar[type["Density"]]
+    # Makes a NumPy scalar defer to `__rmul__`; it would take a mixture for a list of components.
+    __array_ufunc__ = None
 
     @classmethod
     def _of(
@@ -75,6 +82,14 @@ class Density(Value):
         """The density: the exponential of `logpdf`."""
         return np.exp(self.logpdf(X))
 
+    def cdf(self, x: ArrayLike) -> Any:
+        """In one dimension, the probability of a value up to `x`, in the shape of `x`."""
+        return univariate.cdf(self._components, x)
+
+    def ppf(self, q: ArrayLike) -> Any:
+        """In one dimension, the quantiles at probabilities `q`: the inverse of `cdf`."""
+        return univariate.ppf(self._components, q)
+
     def sample(self, n: int, random_state: Seed = None) -> Array:
         """`n` independent draws, of shape (n, p)."""
         return self._draw(n, random_state)[0]
@@ -97,23 +112,66 @@ class Density(Value):
         The log density of the given values is added to `log_mass`.
         """
         prior = self._components
-        observed, row = checks.evidence(given, self._names, prior.n_columns)
-        if not observed.any():
+        is_given, row = checks.evidence(given, self._names, prior.n_columns)
+        if not is_given.any():
             return self
-        block = Block(slice(1), row[:, None], observed[:, None], np.ones(1))
+        block = Block(slice(1), row[:, None], is_given[:, None], np.ones(1))
         conditioned, covariance = prior.covariance.given(prior.means, block)
         log_weights = prior.log_weights + conditioned.log_densities[:, 0]
         log_evidence = log_sum(log_weights)
-        rest = np.flatnonzero(~observed)
+        rest = np.flatnonzero(~is_given)
         means = (prior.means + conditioned.deviations()[..., 0])[:, rest]
         posterior = Components(log_weights - log_evidence, means, covariance)
         names = names_at(self._names, rest)
         return self._of(posterior, names, self._log_mass + log_evidence)
 
+    def observe(self, A: ArrayLike, value: ArrayLike, noise: ArrayLike) -> Self:
+        """The posterior after seeing ``value = A x + ε``: Kalman's update of every component.
+
+        The log density of `value` is added to `log_mass`.
+
+        Parameters
+        ----------
+        A : array-like of shape (m, p)
+            A vector is one row, and a number multiplies every column.
+        value : array-like of shape (m,)
+            What was seen. A number will do for one row.
+        noise : float or array-like of shape (m,) or (m, m)
+            The covariance of ε, or the variances of its independent parts. It must be positive
+            definite; `condition` takes exact values.
+
+        Examples
+        --------
+        >>> from skgauss import Gaussian
+        >>> Gaussian([0, 0], [[1, 0], [0, 1]]).observe([1, 1], 3, noise=1).mean
+        array([1., 1.])
+        """
+        prior = self._components
+        matrix = _linear_map(A, prior.n_columns)
+        size = len(matrix)
+        seen = checks.finite_vector(value, "value")
+        if len(seen) != size:
+            raise ValueError(
+                f"value must have shape ({size},), one for each row of A; got {seen.shape}."
+            )
+        require_dense_room(len(prior), max(size, prior.n_columns))
+        added = _noise_matrix(noise, size)
+        if not is_positive_definite(Dense(added[None]), checks.round_off_of(noise)):
+            raise ValueError(
+                "noise must be positive definite, or the posterior would have no density. "
+                "For a column that is seen exactly, use condition."
+            )
+        posterior, log_evidence = observed(prior, matrix, seen, added)
+        return self._of(posterior, self._names, self._log_mass + log_evidence)
+
     def affine(
-        self, A: ArrayLike, b: ArrayLike | None = None, noise: ArrayLike | None = None
+        self,
+        A: ArrayLike,
+        b: ArrayLike | None = None,
+        noise: ArrayLike | None = None,
+        names: Iterable[str] | bool | None = None,
     ) -> Self:
-        """The distribution of A x + b + ε, whose columns have no names.
+        """The distribution of A x + b + ε.
 
         Parameters
         ----------
@@ -123,16 +181,15 @@ class Density(Value):
             The shift.
         noise : float or array-like of shape (m,) or (m, m), optional
             The covariance of ε, or the variances of its independent parts.
+        names : sequence of str or True, optional
+            Names for the m columns of the result, or True to keep the present ones.
         """
         parts = self._components
-        matrix = checks.finite_array(A, "A")
-        if matrix.ndim == 0:
-            require_dense_room(1, parts.n_columns)
-            matrix = matrix * np.eye(parts.n_columns)
-        matrix = np.atleast_2d(matrix)
+        matrix = _linear_map(A, parts.n_columns)
         size = len(matrix)
-        if matrix.shape[1:] != (parts.n_columns,) or not size:
-            raise ValueError(f"A must have shape (m, {parts.n_columns}); got {matrix.shape}.")
+        if isinstance(names, bool):
+            names = self._names if names else None
+        new_names = checked_names(names, size)
         shift = checks.finite_array(0 if b is None else b, "b")
         if shift.shape not in ((), (size,)):
             raise ValueError(
@@ -144,12 +201,50 @@ class Density(Value):
         round_off: float | Array = checks.round_off_of(A) ** 2
         if noise is not None:
             added = _noise_matrix(noise, size)
+            allowed = max(_ROUND_OFF, size * checks.round_off_of(noise))
+            if checks.smallest_correlation_eigenvalues(added) < -allowed:
+                raise ValueError(
+                    "noise must be positive semi-definite, but it has a negative variance."
+                )
             matrices += added
             shares = added.diagonal() / np.maximum(diagonals(matrices), np.finfo(np.float64).tiny)
             round_off = round_off + checks.round_off_of(noise) * shares
         covariance = checks.positive_definite(matrices, "The covariance of A x + noise", round_off)
         mapped = Components(parts.log_weights, parts.means @ matrix.T + shift, covariance)
-        return self._of(mapped, None, self._log_mass)
+        return self._of(mapped, new_names, self._log_mass)
+
+    def __add__(self, other: object) -> Any:
+        if not isinstance(other, Density):
+            # `sum` starts from 0.
+            return self if isinstance(other, Real) and other == 0 else NotImplemented
+        ours = self._components
+        theirs = aligned_components(other, self._names, ours.n_columns)
+        require_dense_room(len(ours) + len(theirs), ours.n_columns)
+        log_mass = np.logaddexp(self._log_mass, other._log_mass)
+        our_share, their_share = self._log_mass - log_mass, other._log_mass - log_mass
+        both = Components(
+            np.concatenate([ours.log_weights + our_share, theirs.log_weights + their_share]),
+            np.concatenate([ours.means, theirs.means]),
+            Dense(np.concatenate([ours.covariance.matrices, theirs.covariance.matrices])),
+        )
+        return self._sum_class._of(both, self._names or other._names, log_mass)
+
+    def __radd__(self, other: object) -> Any:
+        return self.__add__(other)
+
+    def _scaled(self, scale: object, power: int = 1) -> Any:
+        """This times a power of a number; NotImplemented for anything but a number."""
+        if isinstance(scale, np.ndarray):
+            scale = scale[()]
+        if not isinstance(scale, Real):
+            return NotImplemented
+        if not 0 < float(scale) < np.inf:
+            raise ValueError(
+                f"A distribution can be scaled only by a positive, finite number; got {scale}. "
+                "Leave a term of weight 0 out of the sum."
+            )
+        log_mass = self._log_mass + power * np.log(float(scale))
+        return self._of(self._components, self._names, log_mass)
 
     def _product(self, other: "Density") -> tuple[Components[Covariance], Names, float]:
         theirs = aligned_components(other, self._names, self._components.n_columns)
@@ -197,9 +292,16 @@ def aligned_components(density: Density, names: Names, n_columns: int) -> Compon
 
 def _noise_matrix(noise: ArrayLike, size: int) -> Array:
     if np.shape(noise) in ((), (size,)):
-        noise = checks.finite_array(noise, "noise") * np.eye(size)
-    matrix = checks.symmetric_matrices(noise, (size, size), "noise")
-    allowed = max(_ROUND_OFF, size * checks.round_off_of(noise))
-    if checks.smallest_correlation_eigenvalues(matrix) < -allowed:
-        raise ValueError("noise must be positive semi-definite, but it has a negative variance.")
+        return checks.finite_array(noise, "noise") * np.eye(size)
+    return checks.symmetric_matrices(noise, (size, size), "noise")
+
+
+def _linear_map(A: ArrayLike, n_columns: int) -> Array:
+    matrix = checks.finite_array(A, "A")
+    if matrix.ndim == 0:
+        require_dense_room(1, n_columns)
+        matrix = matrix * np.eye(n_columns)
+    matrix = np.atleast_2d(matrix)
+    if matrix.shape[1:] != (n_columns,) or not len(matrix):
+        raise ValueError(f"A must have shape (m, {n_columns}); got {matrix.shape}.")
     return matrix

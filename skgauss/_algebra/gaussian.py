@@ -25,8 +25,8 @@ class Gaussian(Density):
     """An immutable multivariate normal distribution.
 
     ``p * q`` is the normalised product, with the log of its integral added to `log_mass`.
-    ``p / q`` is a `Canonical`, since a quotient need not be a density. Where both operands have
-    names, columns are matched by name.
+    ``p / q`` is a `Canonical`, since a quotient need not be a density. ``c * p`` scales the mass,
+    and ``p + q`` is a `Mixture`. Where both operands have names, columns are matched by name.
 
     Parameters
     ----------
@@ -143,14 +143,14 @@ class Gaussian(Density):
     def __mul__(self, other: object) -> Any:
         if isinstance(other, Gaussian):
             return Gaussian._of(*self._product(other))
-        return self.to_canonical() * other if isinstance(other, Canonical) else NotImplemented
+        return self.to_canonical() * other if isinstance(other, Canonical) else self._scaled(other)
 
-    def __rmul__(self, other: object) -> Canonical:
-        return other * self.to_canonical() if isinstance(other, Canonical) else NotImplemented
+    def __rmul__(self, other: object) -> Any:
+        return other * self.to_canonical() if isinstance(other, Canonical) else self._scaled(other)
 
-    def __truediv__(self, other: object) -> Canonical:
+    def __truediv__(self, other: object) -> Any:
         is_form = isinstance(other, Gaussian | Canonical)
-        return self.to_canonical() / other if is_form else NotImplemented
+        return self.to_canonical() / other if is_form else self._scaled(other, -1)
 
     def __rtruediv__(self, other: object) -> Canonical:
         return other / self.to_canonical() if isinstance(other, Canonical) else NotImplemented

@@ -1,20 +1,23 @@
 """A mixture of Gaussians."""
 
 import operator
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, SupportsIndex, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._kernels.components import Components, single
 from .._kernels.covariance import Covariance
-from .._kernels.definite import kept_definite
+from .._kernels.definite import is_positive_definite, kept_definite
 from .._kernels.dense import Dense
 from .._kernels.linalg import log_sum
-from .._support.names import checked_names
+from .._kernels.updates import relative_precisions, tilted
+from .._support.names import alignment, checked_names
 from .._support.storage import public
 from .._support.types import Array, Names
 from . import checks
+from .canonical import Canonical
 from .density import Density
 from .gaussian import Gaussian
 from .value import read_only, show_columns
@@ -25,7 +28,10 @@ class Mixture(Density):
     """An immutable weighted sum of Gaussians.
 
     ``len(m)`` counts the components and ``m[i]`` is one of them, as a `Gaussian` with no mass of
-    its own. ``m * other`` has a component for each pair; `reduce_mixture` brings the count down.
+    its own. A slice, a mask or an array of positions gives the `Mixture` of those components, with
+    their share of the mass. ``c * m``, ``m + other`` and ``m * other`` act on the unnormalised
+    functions. A product has a component for each pair; `reduce_mixture` brings the count down. A
+    factor may be a `Canonical`, if its product with each component is proper.
 
     Parameters
     ----------
@@ -106,24 +112,77 @@ class Mixture(Density):
     def __len__(self) -> int:
         return len(self._components)
 
-    def __getitem__(self, index: int) -> Gaussian:
+    @overload
+    def __getitem__(self, index: slice | Sequence[int] | Array) -> "Mixture": ...
+
+    @overload
+    def __getitem__(self, index: SupportsIndex) -> Gaussian: ...
+
+    def __getitem__(self, index: Any) -> "Gaussian | Mixture":
+        if isinstance(index, slice) or np.ndim(index):
+            return self._selected(index)
         position = np.array([operator.index(index)])
         parts = self._components
         covariance = Dense(parts.covariance.matrices[position])
         return Gaussian._of(single(parts.means[position[0]], covariance), self._names)
 
+    def _selected(self, index: Any) -> "Mixture":
+        if np.ndim(index) > 1 or isinstance(index, tuple):
+            raise IndexError(
+                "A mixture takes one index, over its components. For columns, use marginal."
+            )
+        positions = np.arange(len(self))[index]
+        if not len(positions):
+            raise ValueError("The selection is empty, and a mixture needs at least one component.")
+        log_share = log_sum(self._components.log_weights[positions])
+        if log_share == -np.inf:
+            raise ValueError("The selected weights are all zero; at least one must be positive.")
+        chosen = self._components.take_components(positions)
+        return Mixture._of(chosen, self._names, self._log_mass + log_share)
+
     def __iter__(self) -> Iterator[Gaussian]:
         return (self[index] for index in range(len(self)))
 
     def __mul__(self, other: object) -> "Mixture":
-        return Mixture._of(*self._product(other)) if isinstance(other, Density) else NotImplemented
+        if isinstance(other, Density):
+            return Mixture._of(*self._product(other))
+        return self._times_form(other) if isinstance(other, Canonical) else self._scaled(other)
 
     def __rmul__(self, other: object) -> "Mixture":
-        return Mixture._of(*other._product(self)) if isinstance(other, Density) else NotImplemented
+        if isinstance(other, Density):
+            return Mixture._of(*other._product(self))
+        if isinstance(other, Canonical) and other.names and self._names:
+            # As in every product, the columns come in the order of the left operand.
+            alignment(other.names, len(other.names), self._names, len(self._names))
+            return self.marginal(other.names)._times_form(other)
+        return self.__mul__(other)
+
+    def __truediv__(self, other: object) -> "Mixture":
+        return self._scaled(other, -1)
+
+    def _times_form(self, form: Canonical) -> "Mixture":
+        parts = self._components
+        order = alignment(self._names, parts.n_columns, form.names, len(form.precision))
+        if order is not None:
+            form = form.marginal(order)
+        prior = Components(parts.log_weights, parts.means, Dense(parts.covariance.matrices))
+        relative = relative_precisions(prior, form.precision)
+        if not is_positive_definite(relative):
+            worst = checks.smallest_correlation_eigenvalues(relative.matrices).argmin()
+            raise ValueError(
+                f"The product is improper: with component {worst}, its precision is not positive "
+                "definite, so its integral is infinite. Multiply by a sharper Gaussian first."
+            )
+        product, log_integral = tilted(prior, form._origin, form._slope, form.precision, relative)
+        log_mass = self._log_mass + form._log_height + log_integral
+        return Mixture._of(product, self._names or form.names, log_mass)
 
     def __repr__(self) -> str:
         columns = show_columns(self._names, self._components.n_columns)
         return f"Mixture(n_components={len(self)}, {columns}, log_mass={self._log_mass:.4g})"
+
+
+Density._sum_class = Mixture
 
 
 def as_distribution(components: Components[Covariance], names: Names) -> Gaussian | Mixture:

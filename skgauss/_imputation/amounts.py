@@ -10,10 +10,10 @@ from scipy.special import ndtr, ndtri
 from .._kernels.components import Components
 from .._kernels.covariance import Covariance
 from .._kernels.linalg import normalise
+from .._kernels.marginals import Marginals
 from .._support.types import Array
 from .bends import Bend
 from .bumps import Bumps
-from .marginals import Marginals
 from .predictions import Predictions
 
 # A column with no more values than this, which repeat, takes no others.
@@ -89,7 +89,11 @@ class NumberMargin:
 
     def _products(self, found: Predictions) -> tuple[Array, Array, Array]:
         log_odds, means, variances = self._log_odds(found)
-        return log_odds + 1 if self.bumps is None else normalise(log_odds)[0], means, variances
+        return (
+            np.ones_like(log_odds) if self.bumps is None else normalise(log_odds)[0],
+            means,
+            variances,
+        )
 
     def chances(self, found: Predictions) -> Array:
         """(B, rows): each bump's probability."""
@@ -100,7 +104,7 @@ class NumberMargin:
             return replace(self, bumps=None).fills(found)
         weights, means, variances = self._products(found)
         if self.bumps is not None and self.is_discrete:
-            expected = self.bumps.values @ weights
+            expected = self.bumps.values.clip(self.lower, self.upper) @ weights
         else:
             expected = np.einsum("be,be->e", weights, self._values(means, variances))
         return np.clip(found.by_row(expected), self.lower, self.upper)
@@ -132,7 +136,8 @@ class NumberMargin:
         """(2, rows): the chances of a value at most each cell's, and of one at least as great."""
         if self.is_chance:
             ones = self.fills(found)
-            return np.array([np.where(cells > 0, 1, 1 - ones), np.where(cells < 1, 1, ones)])
+            below, above = np.where(cells > 0, 1, 1 - ones), np.where(cells < 1, 1, ones)
+            return np.array([below, above]) * np.isin(cells, [0, 1])
         marginals, points = self.marginals(found), self.points(cells)
         with np.errstate(over="ignore"):
             scores = (points - marginals.means) / marginals.deviations
@@ -159,7 +164,7 @@ class NumberMargin:
         z = np.array([cells.quantiles(level) for level in levels])
         x = self._values(z)
         if self.bumps is not None:
-            is_exact = self.bumps.variances == 0
+            is_exact = self.bumps.is_exact
             for value, centre in zip(
                 self.bumps.values[is_exact], self.bumps.centres[is_exact], strict=True
             ):
@@ -178,12 +183,11 @@ class NumberMargin:
             )
             noise = ndtri(ends[0] + rng.random(len(means)) * (ends[1] - ends[0]))
         # Where the bounds hold no mass to speak of, the nearer bound is taken.
-        x = self.possible(
-            self._values(means + deviations * np.nan_to_num(noise, posinf=0, neginf=0))
-        )
-        return (
-            x if self.bumps is None else np.where(deviations > 0, x, self.bumps.values[chosen[0]])
-        )
+        x = self._values(means + deviations * np.nan_to_num(noise, posinf=0, neginf=0))
+        if self.bumps is None:
+            return self.possible(x)
+        exact = self.bumps.values[chosen[0]].clip(self.lower, self.upper)
+        return np.where(deviations > 0, self.possible(x), exact)
 
     def under(self, part: Components[Covariance], counts: Array) -> "NumberMargin":
         """For a model of this column, whose components have (B, K) `counts` of its bumps."""
@@ -205,9 +209,11 @@ class NumberMargin:
     def within(self, lower: float, upper: float) -> "NumberMargin":
         """Kept to the user's bounds too, which prevail where the two disagree."""
         lower, upper = np.clip([self.lower, self.upper], lower, upper).tolist()
-        return replace(
-            self, lower=lower, upper=upper, bumps=self.bumps and self.bumps.within(lower, upper)
-        )
+        if self.bumps is not None and self.is_discrete:
+            allowed = self.bumps.values[(lower <= self.bumps.values) & (self.bumps.values <= upper)]
+            if 0 < len(allowed) < len(self.bumps.values):
+                lower, upper = allowed[[0, -1]].tolist()
+        return replace(self, lower=lower, upper=upper)
 
 
 def draw_places(weights: Array, rng: np.random.Generator) -> Array:

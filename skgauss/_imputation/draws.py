@@ -8,9 +8,9 @@ from scipy.stats import truncnorm
 
 from .._kernels.components import Components, Posterior
 from .._kernels.covariance import Covariance
+from .._kernels.marginals import Marginals
 from .._support.types import Array
 from .amounts import draw_places
-from .marginals import Marginals
 
 # Whole rows are redrawn until they fall within the bounds, which samples the truncated law
 # exactly. That stops when it has cost this many draws a row, or after this many rounds.

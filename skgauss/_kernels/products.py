@@ -37,7 +37,7 @@ def multiply(
         gains = (whiteners @ ours[rows, None]).mT
         means[rows] = p.means[rows, None] + (gains @ gaps)[..., 0]
         matrices[rows] = symmetrised(gains @ (whiteners @ theirs))
-        log_weights[rows] += _log_overlaps(np.square(gaps).sum(axis=(2, 3)), log_dets, n_columns)
+        log_weights[rows] += log_overlaps(np.square(gaps).sum(axis=(2, 3)), log_dets, n_columns)
     log_integral = log_sum(log_weights)
     covariance = Dense(matrices.reshape(-1, n_columns, n_columns))
     product = Components(
@@ -73,7 +73,7 @@ class Overlaps:
         self.factors = factorise(sums.reshape(n_columns, n_columns, -1))
         self.pulls = self.factors.solve(gaps)  # (p, n): (A + B)⁻¹ (a − b)
         distances = np.einsum("pn,pn->n", gaps, self.pulls)
-        log_values = _log_overlaps(distances, self.factors.log_determinants, n_columns)
+        log_values = log_overlaps(distances, self.factors.log_determinants, n_columns)
         self.log_values = log_values.reshape(shape)
 
     @classmethod
@@ -83,7 +83,7 @@ class Overlaps:
         return cls(np.subtract(a.T[..., None], b.T[:, None], order="C"), sums)
 
 
-def _log_overlaps(distances: Array, log_dets: Array, n_columns: int) -> Array:
+def log_overlaps(distances: Array, log_dets: Array, n_columns: int) -> Array:
     """From (a − b)ᵀ (A + B)⁻¹ (a − b) and log det (A + B).
 
     `multiply` finds these from the whiteners that it needs anyway, which `Overlaps` never forms.

@@ -37,6 +37,7 @@ def reduce_mixture(
     *,
     max_kl: float | None = None,
     n_moves: int = 0,
+    min_weight: float = 0,
 ) -> Mixture:
     """Approximate a mixture by one with fewer components.
 
@@ -61,6 +62,10 @@ def reduce_mixture(
     n_moves : int, default=0
         Split-and-merge moves for ``"kl"`` to try. Each takes about as long as the refinement, and
         is kept only if it helps.
+    min_weight : float, default=0
+        First drop the components with a smaller share of the weight, though never the heaviest.
+        The rest take up their mass, and stand for `m` in all that follows. It may be given
+        without `n_components` or `max_kl`.
 
     Returns
     -------
@@ -80,9 +85,15 @@ def reduce_mixture(
         raise TypeError(
             f"m must be a Mixture; got {type(m).__name__}. from_sklearn converts a fitted model."
         )
+    check_number("min_weight", min_weight, most=1)
+    whole = original = components_of(m)
+    if min_weight and n_components is None and max_kl is None:
+        n_components = len(whole)
     check_reduction(n_components, method, max_kl, n_moves)
+    is_kept = whole.weights >= min(min_weight, whole.weights.max())
+    if not is_kept.all():
+        original = whole.take_components(np.flatnonzero(is_kept))
     seed = int(fitting_generator(random_state).integers(2**63))
-    original = components_of(m)
 
     @cache
     def reduced_to(count: int) -> Components[Covariance]:
@@ -99,7 +110,7 @@ def reduce_mixture(
 
         n_components = _fewest(is_enough, len(original)) if max_kl else len(original)
     reduced = reduced_to(n_components)
-    return m if reduced is original else density_of(Mixture, reduced, m.names, m.log_mass)
+    return m if reduced is whole else density_of(Mixture, reduced, m.names, m.log_mass)
 
 
 def check_reduction(
