@@ -1,6 +1,5 @@
 """Fitting one Gaussian, or a mixture with a given number of components."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -97,11 +96,6 @@ class Restraint:
         prior = prior or self.prior(moments)
         matrices = floored(prior.covariances(moments.counts, moments.scatters))
         return dense_components(moments.counts, moments.means, widened_to(matrices, self.narrowest))
-
-    def stepping(self, sample: Sample) -> Callable[[Components[Dense]], Components[Dense]]:
-        """One EM step on the sample, as a function of a mixture."""
-        rows = sample.rows()
-        return lambda mixture: self.maximised(expect(rows, mixture)[1])
 
     def clustered(
         self, sample: Sample, sizes: list[int], rng: np.random.Generator

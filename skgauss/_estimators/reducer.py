@@ -17,7 +17,7 @@ from .._em.fitting import MIXTURE_TOL, Fit
 from .._em.loop import Control
 from .._kernels.components import Components
 from .._kernels.covariance import Covariance
-from .._reduction.clusterings import clustering_sizes, fit_clusterings, polish
+from .._reduction.clusterings import clustering_sizes, fit_clusterings, merge_and_step, polish
 from .._reduction.reduce import check_reduction, divergence_from, reduce_mixture
 from .._reduction.size import count_parameters, size_by_bic, size_of_given
 from .._support.parameters import check_count, fitting_generator
@@ -190,7 +190,8 @@ class MixtureReducer(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
             self._reduce_as_given(columns.restore(source.components), table, rng)
             return Fit(source.components, 1, True)
         if isinstance(count, str):
-            count = size_by_bic(source.components, rows, source.restraint.stepping(sample))
+            merge = partial(merge_and_step, sample.rows(), source.restraint)
+            count = size_by_bic(source.halvings[0], rows, merge)
         start = source.reduced(count, self.method, self.n_moves, rng)
         fit = polish(rows, sample, start, source.restraint, control)
         self.kl_divergence_ = source.divergence(fit.components)[0]

@@ -21,6 +21,8 @@ from .._kernels.components import Components
 from .._kernels.dense import Dense
 from .._tables.rows import Rows
 from .._tables.sample import Sample
+from .greedy import merge_exactly
+from .merging import merged_groups, runnalls_cost
 from .reduce import reduce_mixture
 
 # The finest clustering has this many clusters, unless rows are few or columns many.
@@ -47,6 +49,8 @@ class Clusterings:
     """The average of several rough mixtures, with all else that reductions of it have in common."""
 
     components: Components[Dense]
+    # The components merged down by halves, largest first.
+    halvings: list[Components[Dense]]
     restraint: Restraint
     divergence: Divergence
 
@@ -54,8 +58,10 @@ class Clusterings:
         self, count: int, method: str, n_moves: int, rng: np.random.Generator
     ) -> Components[Dense]:
         """Where the polish starts."""
-        # EM on the rows follows, so EM on draws from the source would add nothing but time.
-        method = "runnalls" if method == "kl" and not n_moves else method
+        if method == "kl" and not n_moves:
+            # The halvings have had EM on rows, in place of this method's EM on draws.
+            nearest = min((each for each in self.halvings if len(each) >= count), key=len)
+            return _merged(self.restraint, nearest, count)
         source = density_of(Mixture, self.components, None)
         start = components_of(reduce_mixture(source, count, method, rng, n_moves=n_moves))
         return Components(start.log_weights, start.means, Dense(start.covariance.matrices))
@@ -63,12 +69,35 @@ class Clusterings:
 
 def fit_clusterings(sample: Sample, sizes: list[int], max_iter: int, seed: int) -> Clusterings:
     """A clustering of each size, given one EM step. It depends on its arguments alone."""
-    rng = np.random.default_rng(seed)
+    rows, rng = sample.rows(), np.random.default_rng(seed)
     restraint = Restraint.of(sample, Control(ROUGH_TOL, max_iter))
     members = [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
-    _, moments = expect(sample.rows(), restraint.clustered(sample, sizes, rng), members)
+    _, moments = expect(rows, restraint.clustered(sample, sizes, rng), members)
     components = restraint.maximised(moments)
-    return Clusterings(components, restraint, Divergence(components, _DRAWS, rng))
+    halvings = [merge_and_step(rows, restraint, components, sizes[-1])]
+    while count := len(halvings[-1]) // 2:
+        halvings.append(merge_and_step(rows, restraint, halvings[-1], count))
+    return Clusterings(components, halvings, restraint, Divergence(components, _DRAWS, rng))
+
+
+def merge_and_step(
+    rows: Rows, restraint: Restraint, mixture: Components[Dense], count: int
+) -> Components[Dense]:
+    """Merge down to `count`, and let one EM step mend the merges before more are built on them."""
+    return restraint.maximised(expect(rows, _merged(restraint, mixture, count))[1])
+
+
+def _merged(restraint: Restraint, mixture: Components[Dense], count: int) -> Components[Dense]:
+    """Runnalls' merges, but a discrete column's steps are not taken for gaps between groups."""
+    if count >= len(mixture):
+        return mixture
+    judged = mixture
+    if restraint.narrowest is not None:
+        # Neighbouring values make one hump from a deviation of half a step: a variance of a quarter
+        # of its square, where the least width is a twelfth.
+        blurred = mixture.covariance.matrices + 3 * restraint.narrowest
+        judged = replace(mixture, covariance=Dense(blurred))
+    return merged_groups(mixture, merge_exactly(judged, count, runnalls_cost))
 
 
 def polish(

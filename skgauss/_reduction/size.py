@@ -10,10 +10,11 @@ from .._kernels.dense import Dense
 from .._tables.rows import Rows
 from .._tables.table import Table
 from .clusterings import USUAL_FINEST
-from .greedy import merge_exactly, merge_in_rounds
-from .merging import merged_groups, runnalls_cost
+from .greedy import merge_in_rounds
+from .merging import merged_groups
 
-Adjustment = Callable[[Components[Dense]], Components[Dense]]
+# From a mixture and a count to a mixture of at most that many components.
+Merge = Callable[[Components[Dense], int], Components[Dense]]
 
 
 def count_parameters(n_components: int, n_columns: int) -> int:
@@ -21,8 +22,8 @@ def count_parameters(n_components: int, n_columns: int) -> int:
     return n_components * (n_columns + 1) * (n_columns + 2) // 2 - 1
 
 
-def size_by_bic(source: Components[Dense], rows: Rows, adjust: Adjustment | None = None) -> int:
-    """The size on the path with the least BIC. Each merge may be followed by `adjust`."""
+def size_by_bic(source: Components[Dense], rows: Rows, merge: Merge) -> int:
+    """The size on the path of `merge`, one component at a time, with the least BIC."""
 
     def bic(mixture: Components[Dense]) -> float:
         penalty = count_parameters(len(mixture), rows.n_columns) * np.log(max(rows.weight, 1))
@@ -32,7 +33,7 @@ def size_by_bic(source: Components[Dense], rows: Rows, adjust: Adjustment | None
     # taken again from higher up only if its best size is near the top.
     top = USUAL_FINEST
     while True:
-        best = len(min(_path(source, top, adjust), key=bic))
+        best = len(min(_path(source, top, merge), key=bic))
         if 2 * best <= top or top >= len(source):
             return best
         top *= 2
@@ -47,16 +48,14 @@ def size_of_given(source: Components[Covariance], table: Table) -> int:
         columns.means[varying], columns.scales[varying]
     )
     dense = Components(part.log_weights, part.means, Dense(part.covariance.matrices))
-    return size_by_bic(dense, Rows.of(table))
+    return size_by_bic(dense, Rows.of(table), _merged)
 
 
-def _path(
-    source: Components[Dense], top: int, adjust: Adjustment | None
-) -> Iterator[Components[Dense]]:
-    mixture = merged_groups(source, merge_in_rounds(source, top))
-    while True:
-        mixture = adjust(mixture) if adjust else mixture
+def _merged(mixture: Components[Dense], count: int) -> Components[Dense]:
+    return merged_groups(mixture, merge_in_rounds(mixture, count))
+
+
+def _path(mixture: Components[Dense], top: int, merge: Merge) -> Iterator[Components[Dense]]:
+    for count in range(min(top, len(mixture)), 0, -1):
+        mixture = merge(mixture, count)
         yield mixture
-        if len(mixture) == 1:
-            return
-        mixture = merged_groups(mixture, merge_exactly(mixture, len(mixture) - 1, runnalls_cost))
