@@ -72,6 +72,16 @@ def test_observing_multiplies_by_the_likelihood(kind, state, n_rows):
     assert_allclose(function(posterior, X), function(p, X) * likelihood)
 
 
+@law(kinds, seeds)
+def test_observing_any_of_several_values_sums_their_likelihoods(kind, state):
+    p, rng = density(kind, state), np.random.default_rng(state)
+    A, values, weights = rng.normal(size=(2, 3)), rng.normal(size=(3, 2)), [0.5, 2, 1]
+    posterior = p.observe_any(A, values, 1, weights)
+    X = posterior.sample(5, state)
+    likelihood = np.dot(weights, [stats.multivariate_normal(v).pdf(X @ A.T) for v in values])
+    assert_allclose(function(posterior, X), function(p, X) * likelihood)
+
+
 @law(seeds)
 def test_product_with_an_improper_form_is_pointwise(state):
     m, rng = density("mixture", state), np.random.default_rng(state)
@@ -146,6 +156,8 @@ def test_min_weight_drops_light_components_and_keeps_the_mass():
         (lambda: PAIR.observe([1, 0], [1, 2], 1), ValueError, "value must have shape"),
         (lambda: PAIR.observe([1, 0], 1, 0), ValueError, "use condition"),
         (lambda: PAIR.affine([1, 0], names=True), ValueError, "names must be 1"),
+        (lambda: PAIR.observe_any([1, 0], [], 1), ValueError, "at least 1"),
+        (lambda: PAIR.observe_any([1, 0], [1, 2], 1, [1, 0]), ValueError, "2 positive"),
         (lambda: PAIR.cdf(0), ValueError, "one dimension"),
         (lambda: Gaussian(0, 1).ppf(95), ValueError, "from 0 to 1"),
         (lambda: reduce_mixture(PAIR, 1, min_weight=2), ValueError, "min_weight"),

@@ -146,23 +146,61 @@ class Density(Value):
         >>> Gaussian([0, 0], [[1, 0], [0, 1]]).observe([1, 1], 3, noise=1).mean
         array([1., 1.])
         """
-        prior = self._components
-        matrix = _linear_map(A, prior.n_columns)
-        size = len(matrix)
+        matrix = _linear_map(A, self._components.n_columns)
         seen = checks.finite_vector(value, "value")
-        if len(seen) != size:
+        if len(seen) != len(matrix):
             raise ValueError(
-                f"value must have shape ({size},), one for each row of A; got {seen.shape}."
+                f"value must have shape ({len(matrix)},), one for each row of A; got {seen.shape}."
             )
-        require_dense_room(len(prior), max(size, prior.n_columns))
+        return self._of(*self._observed(matrix, seen[None], np.zeros(1), noise))
+
+    def observe_any(
+        self, A: ArrayLike, values: ArrayLike, noise: ArrayLike, weights: ArrayLike | None = None
+    ) -> Any:
+        """The posterior after one of several candidate readings, not knowing which.
+
+        It is the `Mixture` ``sum(w * p.observe(A, v, noise) for w, v in zip(weights, values))``,
+        found at once. Its components are in the order of this one's, each with every value in turn.
+
+        Parameters
+        ----------
+        A : array-like of shape (m, p)
+            As in `observe`.
+        values : array-like of shape (n, m)
+            The candidates. Where A has one row, a vector will do.
+        noise : float or array-like of shape (m,) or (m, m)
+            As in `observe`.
+        weights : array-like of shape (n,), optional
+            Positive factors, which are not normalised. By default, 1 each.
+        """
+        matrix = _linear_map(A, self._components.n_columns)
+        seen = checks.finite_array(values, "values")
+        if seen.ndim == len(matrix) == 1:
+            seen = seen[:, None]
+        if seen.shape[1:] != (len(matrix),) or not len(seen):
+            raise ValueError(
+                f"values must have shape (n, {len(matrix)}), with n at least 1; got {seen.shape}."
+            )
+        factors = (
+            np.ones(len(seen)) if weights is None else checks.finite_vector(weights, "weights")
+        )
+        if len(factors) != len(seen) or factors.min() <= 0:
+            raise ValueError(f"weights must be {len(seen)} positive numbers, one for each value.")
+        return self._sum_class._of(*self._observed(matrix, seen, np.log(factors), noise))
+
+    def _observed(
+        self, matrix: Array, values: Array, log_weights: Array, noise: ArrayLike
+    ) -> tuple[Components[Covariance], Names, float]:
+        prior, size = self._components, len(matrix)
+        require_dense_room(len(prior) * len(values), max(size, prior.n_columns))
         added = _noise_matrix(noise, size)
         if not is_positive_definite(Dense(added[None]), checks.round_off_of(noise)):
             raise ValueError(
                 "noise must be positive definite, or the posterior would have no density. "
                 "For a column that is seen exactly, use condition."
             )
-        posterior, log_evidence = observed(prior, matrix, seen, added)
-        return self._of(posterior, self._names, self._log_mass + log_evidence)
+        posterior, log_evidence = observed(prior, matrix, values, log_weights, added)
+        return posterior, self._names, self._log_mass + log_evidence
 
     def affine(
         self,

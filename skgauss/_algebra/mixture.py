@@ -112,8 +112,9 @@ class Mixture(Density):
     def __len__(self) -> int:
         return len(self._components)
 
+    # Arrays declare `__index__` too, so the two signatures overlap.
     @overload
-    def __getitem__(self, index: slice | Sequence[int] | Array) -> "Mixture": ...
+    def __getitem__(self, index: slice | Sequence[int] | Array) -> "Mixture": ...  # type: ignore[overload-overlap]
 
     @overload
     def __getitem__(self, index: SupportsIndex) -> Gaussian: ...

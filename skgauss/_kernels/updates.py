@@ -12,21 +12,24 @@ from .products import log_overlaps
 
 
 def observed(
-    prior: Components[Covariance], matrix: Array, value: Array, noise: Array
+    prior: Components[Covariance], matrix: Array, values: Array, log_weights: Array, noise: Array
 ) -> tuple[Components[Dense], float]:
-    """The posterior given value = matrix x + noise, and the log density of that value."""
+    """The normalised product with Σ wⱼ N(valueⱼ; matrix x, noise), and the log of its integral.
+
+    The values' index runs fastest. They share each component's gain and covariance.
+    """
     matrices = prior.covariance.matrices
     across = matrix @ matrices
     whiteners, log_dets = whiten(across @ matrix.T + noise)
-    surprises = np.vecdot(whiteners, (value - prior.means @ matrix.T)[:, None])
-    white_gains = (whiteners @ across).mT
-    gains = white_gains @ whiteners
+    surprises = (values - (prior.means @ matrix.T)[:, None]) @ whiteners.mT
+    white_gains = whiteners @ across
+    gains = white_gains.mT @ whiteners
     # Joseph's form is a sum of squares, so a sharp reading of a vague prior keeps its digits.
     kept = np.eye(prior.n_columns) - gains @ matrix
     return _reweighted(
         prior,
-        log_overlaps(np.vecdot(surprises, surprises), log_dets, len(value)),
-        prior.means + np.vecdot(white_gains, surprises[:, None]),
+        log_weights + log_overlaps(np.vecdot(surprises, surprises), log_dets[:, None], len(matrix)),
+        prior.means[:, None] + surprises @ white_gains,
         kept @ matrices @ kept.mT + gains @ noise @ gains.mT,
     )
 
@@ -53,13 +56,16 @@ def tilted(
     peaks = offsets + steps
     heights = np.vecdot(peaks, slope - peaks @ precision / 2)
     log_integrals = heights - (np.vecdot(white_steps, white_steps) + relative.log_determinants) / 2
-    return _reweighted(prior, log_integrals, prior.means + steps, roots.mT @ roots)
+    return _reweighted(prior, log_integrals[:, None], prior.means + steps, roots.mT @ roots)
 
 
 def _reweighted(
     prior: Components[Covariance], log_integrals: Array, means: Array, matrices: Array
 ) -> tuple[Components[Dense], float]:
-    log_weights = prior.log_weights + log_integrals
+    """From (K, n) log integrals, their K n means, and K covariances."""
+    log_weights = (prior.log_weights[:, None] + log_integrals).ravel()
     log_integral = log_sum(log_weights)
-    covariance = kept_definite(symmetrised(matrices))
+    matrices = kept_definite(symmetrised(matrices)).matrices
+    covariance = Dense(matrices.repeat(log_integrals.shape[1], axis=0))
+    means = means.reshape(-1, prior.n_columns)
     return Components(log_weights - log_integral, means, covariance), log_integral
