@@ -22,6 +22,7 @@ CASES = [
     ("16 -> 4, d = 2", lambda seed: random_mixture(16, 2, seed), 4, 9),
     ("100 -> 10, d = 2", lambda seed: random_mixture(100, 2, seed), 10, 15),
     ("500 -> 20, d = 4", lambda seed: random_mixture(500, 4, seed), 20, 7),
+    ("1,500 -> 40, d = 4", lambda seed: random_mixture(1500, 4, seed), 40, 3),
     ("2,000 -> 50, d = 8", lambda seed: random_mixture(2000, 8, seed), 50, 3),
     ("pixels, 200 -> 16", pixel_mixture, 16, 5),
     ("product, 256 -> 8", product_of_likelihoods, 8, 7),

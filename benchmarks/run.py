@@ -13,6 +13,7 @@ SECTIONS = [
     "selection",
     "reduction",
     "reducer",
+    "tracking",
     "calls",
     "scale",
 ]
