@@ -1,4 +1,4 @@
-"""Choosing the number of factors: by a penalised likelihood, or by parallel analysis."""
+"""Choosing the number of factors: by a penalised fit, parallel analysis or partial correlations."""
 
 from collections.abc import Callable
 from functools import cache
@@ -8,10 +8,16 @@ from scipy.linalg import eigvalsh_tridiagonal
 
 from .._em.loop import Control
 from .._kernels.linalg import diagonals, outer
-from .._support.types import Array
+from .._support.parameters import fitting_generator
+from .._support.types import Array, Seed
 from .fit import fit_factors
-from .model import most_identifiable, n_parameters
+from .latent import Latent
+from .minres import fit_minres
+from .model import NOISE_FLOOR, most_identifiable, n_parameters
+from .polychoric import LEAST_INFORMATION
 from .problem import Problem
+
+RULES = ("bic", "parallel", "map")
 
 # Fits that are only compared stop once a step gains this share of one factor's penalty.
 _COMPARISON_PRECISION = 1e-3
@@ -22,6 +28,36 @@ _CHANCE_QUANTILE = 0.95
 _CHANCE_TABLES = 100
 # Passes of subspace iteration that settle eigenvalues well enough to compare with chance.
 _SPECTRUM_PASSES = 5
+
+
+def by_rule(rule: str, problem: Problem, control: Control, random_state: Seed = None) -> int:
+    if rule == "bic":
+        return by_bic(problem, control)
+    if rule == "map":
+        return by_minimum_average_partial(problem)
+    return by_parallel_analysis(problem, fitting_generator(random_state))
+
+
+def by_each_rule(problem: Problem, control: Control, random_state: Seed = None) -> dict[str, int]:
+    """What each of `RULES` chooses. `Problem.of_table` makes the problem, ordinal or not."""
+    return {rule: by_rule(rule, problem, control, random_state) for rule in RULES}
+
+
+def by_minimum_average_partial(problem: Problem) -> int:
+    """Velicer's rule: remove principal components while the partial correlations shrink."""
+    most = _most_factors(problem)
+    if most == 1:
+        return 1
+    rest, averages = problem.matrix().copy(), []
+    values, vectors = np.linalg.eigh(rest)
+    for value, vector in zip(values[::-1][:most], vectors.T[::-1], strict=False):
+        rest -= value * outer(vector)
+        precisions = 1 / np.maximum(rest.diagonal(), NOISE_FLOOR)
+        # A column that the components have used up has no partial correlations.
+        if averages and rest.diagonal().min() < NOISE_FLOOR:
+            break
+        averages.append(precisions @ rest**2 @ precisions)
+    return int(np.argmin(averages)) + 1
 
 
 def by_bic(problem: Problem, control: Control) -> int:
@@ -60,7 +96,9 @@ def chance_eigenvalues(
     size, freedom = problem.n_columns, max(round(n_rows) - 1, 1)
     rank = min(size, freedom)
     values: Array = np.zeros((_CHANCE_TABLES, size))
-    if problem.is_narrow:
+    if problem.latent is not None:
+        values = _chance_latent_eigenvalues(problem.latent, rng)
+    elif problem.is_narrow:
         # Bartlett's decomposition of a Wishart matrix.
         roots = np.tril(rng.standard_normal((_CHANCE_TABLES, size, rank)), -1)
         steps = np.arange(rank)
@@ -78,6 +116,29 @@ def chance_eigenvalues(
             leading = eigvalsh_tridiagonal(diagonal, np.sqrt(main[:-1] * beside), "i", wanted)
             table[: len(leading)] = leading[::-1] * size / diagonal.sum()
     return np.quantile(values[:, :count], _CHANCE_QUANTILE, axis=0)
+
+
+def _chance_latent_eigenvalues(latent: Latent, rng: np.random.Generator) -> Array:
+    """Between independent columns the estimates are uncorrelated, and noisier for coarser ones."""
+    information = np.maximum(latent.overlaps * outer(latent.kept_shares), LEAST_INFORMATION)
+    deviations = np.tril((latent.overlaps > 0) / np.sqrt(information), -1)
+    # Only the lower triangle is read.
+    draws = (deviations * rng.standard_normal(deviations.shape) for _ in range(_CHANCE_TABLES))
+    return 1 + np.array([np.linalg.eigvalsh(draw)[::-1] for draw in draws])
+
+
+def _log_likelihood(problem: Problem, count: int, control: Control) -> float:
+    """Of the best model with `count` factors, up to a constant."""
+    latent, n_samples = problem.latent, problem.n_samples
+    if latent is None:
+        return n_samples * fit_factors(problem, count, control)[1].objectives[-1]
+    # Latent correlations are not those of any rows, so the likelihood is that of the estimates:
+    # normal about the model's, with variances taken as a product of one number for each column.
+    is_pair = (latent.overlaps > 0) & ~np.eye(problem.n_columns, dtype=bool)
+    sums = (latent.variances * is_pair).sum(axis=1)
+    typical = (sums + 1 / n_samples) / np.maximum(is_pair.sum(axis=1), 1)
+    weights = (typical.mean() / typical**2) ** 0.25 / (2 * n_samples) ** 0.25
+    return n_samples * fit_minres(problem, count, control, weights=weights)[1].objectives[-1]
 
 
 def _most_factors(problem: Problem) -> int:
@@ -111,7 +172,7 @@ def _by_penalty(problem: Problem, penalty: Callable[[int], float], control: Cont
     def merit(count: int) -> float:
         if not 1 <= count <= most:
             return -np.inf
-        return n_samples * fit_factors(problem, count, rough)[1].objectives[-1] - penalty(count)
+        return _log_likelihood(problem, count, rough) - penalty(count)
 
     noise_edge = (1 + np.sqrt(problem.n_columns / n_samples)) ** 2
     best = _count_above(problem, lambda _: noise_edge, 2)

@@ -1,13 +1,17 @@
 """What a factor model is fitted to: standardised rows, their correlation matrix, or both."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from .._kernels.blocks import Block
 from .._kernels.layout import LowRankLayout
+from .._support.limits import require_room
 from .._support.types import Array
 from .._tables.rows import Rows, Sums
+from .._tables.table import Table
+from .latent import Latent, estimate_latent
 from .steps import multiply_by_rows
 
 # Up to this many columns, an eigendecomposition costs no more than a few EM steps.
@@ -27,6 +31,16 @@ class Problem:
     coverage: Array  # (p,), the share of the rows that observe each column
     rows: Rows | None
     correlation: Array | None
+    latent: Latent | None = None  # where some columns are ordinal
+
+    @classmethod
+    def of_table(cls, table: Table, ordinal: Array) -> "Problem":
+        """`ordinal` holds the positions of the ordinal columns, if there are any."""
+        if not np.isin(ordinal, table.columns.varying).any():
+            return cls.of_rows(Rows.of(table))
+        latent = estimate_latent(table, ordinal)
+        coverage = np.ones(len(latent.varying))
+        return cls(table.columns.weight, coverage, None, latent.correlation, latent)
 
     @classmethod
     def of_rows(cls, rows: Rows) -> "Problem":
@@ -52,6 +66,21 @@ class Problem:
     @property
     def incomplete_rows(self) -> Rows | None:
         return None if self.rows is None or self.rows.is_complete else self.rows
+
+    @cached_property
+    def pairs(self) -> Latent | None:
+        """The estimates pair by pair, where ordinal columns or holes call for them."""
+        rows = self.incomplete_rows
+        return self.latent if rows is None else estimate_latent(rows.table, np.zeros(0, np.intp))
+
+    def matrix(self) -> Array:
+        """The correlations, for methods that need all of them: not weakened by holes."""
+        if self.pairs is not None:
+            return self.pairs.correlation
+        if self.correlation is not None:
+            return self.correlation
+        require_room(self.n_columns**2, "the correlation matrix", "Use method='ml' and 'bic'.")
+        return self.multiply(np.eye(self.n_columns))
 
     def multiply(self, vectors: Array) -> Array:
         """The correlation matrix times (p, k) vectors."""

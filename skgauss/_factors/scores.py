@@ -1,9 +1,10 @@
 """Factor scores of a block of rows, for uncorrelated factors of variance 1."""
 
+from typing import Protocol
+
 import numpy as np
 
 from .._kernels.linalg import factorise
-from .._kernels.low_rank import FactorPosterior
 from .._support.types import Array
 
 # A row with fewer cells than factors does not determine Bartlett's scores. This ridge picks the
@@ -11,7 +12,16 @@ from .._support.types import Array
 _RIDGE = 1e-8
 
 
-def bartlett_scores(posterior: FactorPosterior) -> Array:
+class ScorePosterior(Protocol):
+    """(k, n) means of the factors, and their (k, k, n) or shared (k, k, 1) covariances."""
+
+    @property
+    def scores(self) -> Array: ...
+
+    def score_covariances(self) -> Array: ...
+
+
+def bartlett_scores(posterior: ScorePosterior) -> Array:
     """(k, n) least-squares scores: the posterior means with the prior's pull toward 0 undone."""
     covariances = posterior.score_covariances()
     shrinkage = (1 + _RIDGE) * np.eye(len(covariances))[..., None] - covariances
@@ -20,13 +30,13 @@ def bartlett_scores(posterior: FactorPosterior) -> Array:
     return factorise(np.ascontiguousarray(shrinkage)).solve(posterior.scores)
 
 
-def score_deviations(posterior: FactorPosterior, axes: Array) -> Array:
+def score_deviations(posterior: ScorePosterior, axes: Array) -> Array:
     """(k, n) posterior standard deviations of `axes` times the factors."""
     variances = np.einsum("ij,ijn->in", axes, np.tensordot(axes, posterior.score_covariances(), 1))
     return np.broadcast_to(np.sqrt(variances), posterior.scores.shape)
 
 
-def bartlett_deviations(posterior: FactorPosterior, axes: Array) -> Array:
+def bartlett_deviations(posterior: ScorePosterior, axes: Array) -> Array:
     """(k, n) standard errors of `axes` times Bartlett's scores, from (Wᵀ Ψ⁻¹ W)⁻¹ = (I − V)⁻¹ V.
 
     They are infinite for a factor that the row's cells do not determine.
