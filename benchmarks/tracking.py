@@ -34,7 +34,7 @@ def fresh_scans(scene, truths, seed):
 def ours(scene, scans):
     belief = scene["BIRTHS"]
     for echoes in scans:
-        belief = scene["step"](belief, echoes)
+        belief = scene["step"](belief, echoes, scene["CLUTTER"])
         yield scene["targets"](belief)
 
 
@@ -66,20 +66,24 @@ def stone_soup(scene, scans):
     gate = DistanceHypothesiser(KalmanPredictor(motion), kalman, Mahalanobis(), missed_distance=4)
     hypothesiser = GaussianMixtureHypothesiser(gate, order_by_detection=True)
     reducer = GaussianMixtureReducer(
-        prune_threshold=1e-4, merge_threshold=16, max_number_components=12
+        prune_threshold=1e-3, merge_threshold=16, max_number_components=12
     )
-    births, belief = scene["BIRTHS"], []
+    births = scene["BIRTHS"]
     weights = births.weights * np.exp(births.log_mass)
-    for scan, echoes in enumerate(scans):
-        now = datetime(2000, 1, 1) + timedelta(seconds=scan)
-        born = [
-            TaggedWeightedGaussianState(mean, covariance, now, weight=weight, tag=f"{scan}.{k}")
-            for k, (weight, mean, covariance) in enumerate(
-                zip(weights, births.means, births.covariances, strict=True)
-            )
+    parts = list(zip(weights, births.means, births.covariances, strict=True))
+
+    def born(when):
+        return [
+            TaggedWeightedGaussianState(mean, covariance, when, weight=weight, tag=f"{when} {k}")
+            for k, (weight, mean, covariance) in enumerate(parts)
         ]
+
+    now = datetime(2000, 1, 1)
+    belief = born(now)
+    for echoes in scans:
+        now += timedelta(seconds=1)
         detections = {Detection(echo, now, measurement_model=sensor) for echo in echoes}
-        hypotheses = hypothesiser.hypothesise([*belief, *born], detections, now)
+        hypotheses = hypothesiser.hypothesise([*belief, *born(now)], detections, now)
         belief = reducer.reduce(updater.update(hypotheses))
         found = [np.ravel(part.state_vector)[:2] for part in belief if part.weight > 0.5]
         yield np.reshape(found, (-1, 2))
@@ -98,14 +102,16 @@ def main():
     scene = runpy.run_path(str(EXAMPLE))
     truths = [places[~np.isnan(places[:, 0])] for places in np.stack(scene["paths"], axis=1)]
     trackers = [ours, stone_soup] if python_peer("stonesoup") else [ours]
-    runs = []
-    for seed in range(1, N_RUNS + 1):
-        scans = list(fresh_scans(scene, truths, seed))
-        runs.append([run(tracker, scene, scans, truths) for tracker in trackers])
-    seconds, distances = np.median(runs, axis=0)[:, 0], np.mean(runs, axis=0)[:, 1]
     heading("Tracking: Stone Soup's GM-PHD")
-    label = "one scan, up to 4 targets and 10 false echoes"
-    if len(trackers) == 1:
-        print(f"  {label}: {duration(seconds[0])}, OSPA {distances[0]:.2f}")
-    else:
-        report(label, *seconds, f"OSPA {distances[0]:.2f} | {distances[1]:.2f}")
+    for n_false in (10, 50):
+        scene["CLUTTER"] = n_false / 200**2
+        runs = []
+        for seed in range(1, N_RUNS + 1):
+            scans = list(fresh_scans(scene, truths, seed))
+            runs.append([run(tracker, scene, scans, truths) for tracker in trackers])
+        seconds, distances = np.median(runs, axis=0)[:, 0], np.mean(runs, axis=0)[:, 1]
+        label = f"one scan, up to 4 targets and {n_false} false echoes"
+        if len(trackers) == 1:
+            print(f"  {label}: {duration(seconds[0])}, OSPA {distances[0]:.2f}")
+        else:
+            report(label, *seconds, f"OSPA {distances[0]:.2f} | {distances[1]:.2f}")
