@@ -7,6 +7,8 @@ from ._algebra.mixture import Mixture
 from ._estimators.conditioner import GaussianConditioner
 from ._estimators.conversion import from_sklearn, to_sklearn
 from ._estimators.factor_analysis import FactorAnalysisEM
+from ._estimators.factor_comparison import compare_factors
+from ._estimators.latent_correlation import latent_correlation
 from ._estimators.multiple_imputation import multiple_impute
 from ._estimators.reducer import MixtureReducer
 from ._estimators.regressor import ConditionalRegressor
@@ -31,10 +33,12 @@ __all__ = [
     "PooledEstimate",
     "Report",
     "WaldTest",
+    "compare_factors",
     "empty_instance",
     "from_sklearn",
     "integrated_squared_error",
     "kl_divergence",
+    "latent_correlation",
     "multiple_impute",
     "pool",
     "reduce_mixture",

@@ -1,6 +1,7 @@
-"""`FactorAnalysisEM`: maximum-likelihood factor analysis on the observed cells."""
+"""`FactorAnalysisEM`: factor analysis of continuous and ordinal columns, on the observed cells."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Self, cast
 
 import numpy as np
@@ -10,9 +11,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .._algebra.density import density_of
 from .._algebra.gaussian import Gaussian
-from .._em.loop import Control
 from .._factors import number
 from .._factors.fit import fit_factors
+from .._factors.intervals import OrdinalModel
 from .._factors.matrices import (
     ScaleCheckedTable,
     in_units,
@@ -21,42 +22,56 @@ from .._factors.matrices import (
     read_covariance,
     read_per_column,
 )
+from .._factors.minres import fit_minres
 from .._factors.model import FactorModel, most_identifiable, n_parameters
 from .._factors.problem import Problem
-from .._factors.rotation import ROTATIONS, explained_variances, rotate
-from .._factors.scores import bartlett_deviations, bartlett_scores, score_deviations
+from .._factors.rotation import Rotation, explained_variances, rotate
+from .._factors.scores import ScorePosterior, bartlett_deviations, bartlett_scores, score_deviations
+from .._factors.thresholds import Scale
 from .._kernels.blocks import Block, zero_filled
 from .._kernels.components import single
 from .._kernels.low_rank import FactorPosterior, LowRank
 from .._support.names import describe_columns
-from .._support.parameters import check_count, check_option, fitting_generator
+from .._support.parameters import check_count, check_option
 from .._support.storage import public
 from .._support.types import Array, Names, Seed, TableLike
 from .._support.warn import warn
-from .._tables.columns import Columns
-from .._tables.reading import read_numbers
-from .._tables.rows import Rows
+from .._tables.columns import Columns, log_density_with_constants
+from .._tables.ordinal import ordinal_schema, require_known_levels
+from .._tables.reading import read_numbers, tabular
 from .._tables.schema import Schema
 from .._tables.table import Table
 from .factor_inference import FactorInference
 from .progress import Progress, with_callbacks
 
 # Gains add up over columns, so the automatic tolerance is this much for each.
-_TOL_PER_COLUMN = 1e-8
+_TOL_PER_COLUMN = {"ml": 1e-8, "minres": 1e-12}
 
 
 @public
 class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, FactorInference):
-    """Maximum-likelihood factor analysis, for tables with or without missing cells.
+    """Factor analysis of continuous and ordinal columns, with or without missing cells.
 
     Parameters
     ----------
-    n_components : int, "bic" or "parallel", default="bic"
-        The number of factors, or the rule that chooses it: the Bayesian information criterion or
-        Horn's parallel analysis. A rule gives at least 1.
-    rotation : {"varimax", "quartimax", "promax", "oblimin"}, optional
+    n_components : int, "bic", "parallel" or "map", default="bic"
+        The number of factors, or the rule that chooses it: the Bayesian information criterion,
+        Horn's parallel analysis or Velicer's minimum average partial. A rule gives at least 1.
+    ordinal : "from_dtype", bool or list, default="from_dtype"
+        The columns that are cuts of normal variables, such as ratings and yes/no items: ordered
+        categoricals and enums; all or none; or those given by name, by position or by a mask. The
+        model is then fitted to `latent_correlation`, and describes those normal variables, which
+        have mean 0 and variance 1.
+    method : {"auto", "ml", "minres"}, default="auto"
+        Maximum likelihood, or least squares on the correlations (taken pair by pair where there
+        are holes). ``"auto"`` is ``"minres"`` with ordinal columns, and otherwise ``"ml"``.
+    rotation : str, optional
+        "varimax", "quartimax", "equamax", "promax", "oblimin", "geomin", "bifactor" or "target".
         The best of several fixed starts. It changes loadings and scores, and never the fitted
         distribution.
+    rotation_kwargs : dict, optional
+        The rotation's options: ``normalize``, ``gamma`` (oblimin), ``epsilon`` (geomin), ``power``
+        (promax) and ``target``.
     scores : {"regression", "bartlett"}, default="regression"
         What `transform` gives: posterior means, or unbiased least-squares scores.
     n_init : int or "auto", default="auto"
@@ -64,7 +79,8 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, FactorInference):
         where the first leaves a column with almost no noise.
     tol : float or "auto", default="auto"
         The fit stops when a row's mean log-likelihood gains less than this twice running.
-        ``"auto"`` is 1e-8 for each column.
+        ``"auto"`` is 1e-8 for each column. For minres it is the fall in the sum of squared
+        residuals, and ``"auto"`` is 1e-12 for each column.
     max_iter : int, default=1000
         The most iterations.
     n_jobs : int, optional
@@ -82,13 +98,19 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, FactorInference):
     mean_, noise_variance_ : ndarray of shape (n_features,)
     loadings_ : ndarray of shape (n_features, n_factors)
         The loadings on the correlation scale; after an oblique rotation, the pattern.
+    structure_ : ndarray of shape (n_features, n_factors)
+        The correlations of the columns with the factors.
+    thresholds_ : dict
+        Each ordinal column's cuts between the levels seen in `fit`, by name or else by position.
+    method_ : {"ml", "minres"}
     uniquenesses_, communalities_ : ndarray of shape (n_features,)
         The shares of each column's variance that are noise, and that the factors explain.
     factor_correlation_ : ndarray of shape (n_factors, n_factors)
     explained_variance_ratio_ : ndarray of shape (n_factors,)
         Each factor's share of the standardised variance, largest first.
     loglike_ : list of float
-        The total log-likelihood at each iteration. It never falls.
+        The total log-likelihood at each iteration. It never falls. Empty for minres and with
+        ordinal columns, where the fit does not climb it; `score` gives it for any fit.
     n_components_ : int
     n_iter_ : int
     converged_ : bool
@@ -111,6 +133,8 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, FactorInference):
     loglike_: list[float]
     # The rows behind a matrix that came without its units; None where the units are known.
     _n_unscaled_samples: int | None = None
+    # The values that each ordinal column's thresholds lie between, by position, as they are read.
+    _levels: dict[int, Array]
 
     def __init__(
         self,
@@ -141,10 +165,14 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, FactorInference):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_count("n_components", self.n_components, ["bic", "parallel"])
-        check_option("rotation", self.rotation, [None, *ROTATIONS])
+        check_count("n_components", self.n_components, number.RULES)
+        check_option("method", self.method, ["auto", *_TOL_PER_COLUMN])
+        Rotation.of(self.rotation, self.rotation_kwargs)
         check_option("scores", self.scores, ["regression", "bartlett"])
         check_count("n_init", self.n_init, ["auto"])
+
+    def _schema_of(self, X: TableLike) -> Schema:
+        return ordinal_schema(X, self.ordinal)
 
     def _fit(self, table: Table, progress: Progress) -> None:
         if looks_like_covariance(table):
@@ -153,8 +181,9 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, FactorInference):
                 "its rows as observations. To fit the matrix, use fit_covariance(X, n_samples)."
             )
         self._n_unscaled_samples = None
-        problem = Problem.of_rows(Rows.of(table))
+        problem = Problem.of_table(table, self._schema.having("category"))
         self._fit_problem(problem, table.columns, table.names, progress)
+        self._keep_glance(problem, table.columns, table)
 
     @with_callbacks
     def fit_covariance(
@@ -187,6 +216,11 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, FactorInference):
         """
         with self._fitting(covariance, None) as progress:
             table = read_numbers(covariance)
+            if self._schema_of(tabular(covariance)).codings:
+                raise ValueError(
+                    "A matrix has no levels to find thresholds from. Fit the rows, or leave "
+                    "ordinal unset and pass method='minres' for a polychoric matrix."
+                )
             self._adopt(cast(Schema, table.schema))
             correlation, columns = read_covariance(table.cells, n_samples)
             is_scale_known = mean is not None and (std is not None or not is_standardised(columns))
@@ -198,10 +232,12 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, FactorInference):
             )
             problem = Problem.of_correlation(correlation, n_samples)
             self._fit_problem(problem, columns, table.names, progress)
+            self._keep_glance(problem, columns, None)
         return self
 
     def _read(self, X: TableLike, sample_weight: Any = None) -> Table:
         table = super()._read(X, sample_weight)
+        require_known_levels(self._schema, table.cells)
         if self._n_unscaled_samples is None:
             return table
         std = np.where(self.communalities_ > 0, self._deviations(), np.inf)
@@ -228,10 +264,18 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, FactorInference):
         self, problem: Problem, columns: Columns, names: Names, progress: Progress
     ) -> None:
         self._check_count(problem.n_columns)
-        control = self._control(progress, _TOL_PER_COLUMN * problem.n_columns)
-        count = self._choose_count(problem, control)
+        latent = problem.latent
+        automatic = "ml" if latent is None else "minres"
+        self.method_ = automatic if self.method == "auto" else self.method
+        count = self._choose_count(problem, progress)
+        control = self._control(progress, _TOL_PER_COLUMN[self.method_] * problem.n_columns)
         n_init = None if isinstance(self.n_init, str) else self.n_init
-        model, run = fit_factors(problem, count, control, n_init, self.random_state, self.n_jobs)
+        is_minres = self.method_ == "minres"
+        fit = fit_minres if is_minres else partial(fit_factors, n_jobs=self.n_jobs)
+        model, run = fit(problem, count, control, n_init, self.random_state)
+        if pairs := problem.pairs if is_minres else latent:
+            fate = "The fit leaves them out." if is_minres else "They count as uncorrelated."
+            pairs.warn_of_faults(names, fate)
         heywood = columns.varying[model.is_at_floor]
         if len(heywood):
             warn(
@@ -241,17 +285,19 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, FactorInference):
             )
         self._keep_constants(columns.constants())
         offset = columns.log_likelihood_offset()
-        self.loglike_ = [problem.n_samples * float(value) + offset for value in run.objectives]
+        climbed = [] if is_minres or latent else run.objectives
+        self.loglike_ = [problem.n_samples * float(value) + offset for value in climbed]
         self.n_iter_, self.converged_ = len(run.objectives), run.converged
-        self.method_, self.thresholds_ = "ml", {}
+        scales = {int(columns.varying[j]): s for j, s in latent.scales.items()} if latent else {}
+        self._levels = {j: scale.levels for j, scale in scales.items()}
+        self.thresholds_ = {names[j] if names else j: s.thresholds for j, s in scales.items()}
         self._keep(model, columns, names)
 
-    def _choose_count(self, problem: Problem, control: Control) -> int:
+    def _choose_count(self, problem: Problem, progress: Progress) -> int:
         if not isinstance(self.n_components, str):
             return int(self.n_components)
-        if self.n_components == "bic":
-            return number.by_bic(problem, control)
-        return number.by_parallel_analysis(problem, fitting_generator(self.random_state))
+        control = self._control(progress, _TOL_PER_COLUMN["ml"] * problem.n_columns)
+        return number.by_rule(self.n_components, problem, control, self.random_state)
 
     def _keep(self, model: FactorModel, columns: Columns, names: Names) -> None:
         """Set the attributes from a model of the standardised, varying columns."""
@@ -262,7 +308,7 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, FactorInference):
         self.uniquenesses_[varying] = uniquenesses = model.noise / variances
         self.communalities_ = 1 - self.uniquenesses_
         unrotated = model.loadings / np.sqrt(variances)[:, None]
-        rotated = rotate(unrotated, uniquenesses, self.rotation, **(self.rotation_kwargs or {}))
+        rotated = rotate(unrotated, uniquenesses, self.rotation, **self._rotation_options(varying))
         if not rotated.converged:
             warn(
                 f"The {self.rotation} rotation did not converge, so the loadings may not be its "
@@ -278,6 +324,7 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, FactorInference):
         deviations, self.mean_ = columns.scales.copy(), columns.means.copy()
         self.mean_[varying] += model.mean * deviations[varying]
         deviations[varying] *= np.sqrt(variances)
+        self.mean_[list(self._levels)], deviations[list(self._levels)] = 0, 1
         self.components_ = (self.loadings_ * deviations[:, None]).T
         self.noise_variance_ = self.uniquenesses_ * deviations**2
         covariance = LowRank(self.components_.T @ self._axes(), self.noise_variance_.copy())
@@ -288,7 +335,7 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, FactorInference):
         added: dict[str, Any] = {"ordinal": "from_dtype", "method": "auto", "rotation_kwargs": None}
         if "loadings_" in state:
             structure = state["loadings_"] @ state["factor_correlation_"]
-            added |= {"method_": "ml", "thresholds_": {}, "structure_": structure}
+            added |= {"method_": "ml", "thresholds_": {}, "_levels": {}, "structure_": structure}
         super()._restore(added | state)
 
     def _axes(self) -> Array:
@@ -300,12 +347,34 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, FactorInference):
         return self.n_components_
 
     def _n_parameters(self) -> int:
-        return n_parameters(len(self._model.linked_columns), self.n_components_)
+        # An ordinal column has its thresholds in place of a mean and a variance.
+        extra = sum(len(cuts) - 2 for cuts in self.thresholds_.values())
+        return n_parameters(len(self._model.linked_columns), self.n_components_) + extra
 
-    def _per_factor(
-        self, X: TableLike, statistic: Callable[[FactorPosterior, Array], Array]
-    ) -> Any:
+    def _ordinal_model(self) -> OrdinalModel:
+        pairs = zip(self._levels.items(), self.thresholds_.values(), strict=True)
+        scales = {j: Scale(levels, cuts) for (j, levels), cuts in pairs}
+        loadings = self.loadings_ @ self._axes()
+        return OrdinalModel(loadings, self.uniquenesses_, self.mean_, self._deviations(), scales)
+
+    def _log_density(self) -> Callable[[Array], Array]:
+        self._require_fitted()
+        if not self._levels:
+            return super()._log_density()
+        return partial(
+            log_density_with_constants, cast(Any, self._ordinal_model()), self._constants
+        )
+
+    def _per_factor(self, X: TableLike, statistic: Callable[[ScorePosterior, Array], Array]) -> Any:
         table, model, axes = self._read(X), self._model, self._axes()
+        if self._levels:
+            ordinal = self._ordinal_model()
+
+            def of_rows(rows: Array, _: int) -> Array:
+                posteriors = map(ordinal.posterior, ordinal.blocks(rows))
+                return np.hstack([statistic(each, axes) for each in posteriors]).T
+
+            return table.map(of_rows, (len(axes),))
         covariance = cast(LowRank, model.covariance)
 
         def of_block(block: Block) -> Array:
@@ -314,7 +383,7 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, FactorInference):
         return table.map(lambda rows, _: model.map_blocks(of_block, rows, len(axes)), (len(axes),))
 
     def transform(self, X: TableLike) -> Any:
-        """The factor scores of each row, from its observed cells."""
+        """The factor scores of each row, from its observed cells and any thresholds."""
         if self.scores == "bartlett":
             return self._per_factor(X, lambda posterior, axes: axes @ bartlett_scores(posterior))
         return self._per_factor(X, lambda posterior, axes: axes @ posterior.scores)
@@ -330,7 +399,10 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, FactorInference):
         return self._per_factor(X, score_deviations)
 
     def inverse_transform(self, X: TableLike) -> Any:
-        """The rows that factor scores predict: ``X @ components_ + mean_``."""
+        """The rows that factor scores predict: ``X @ components_ + mean_``.
+
+        An ordinal column gets its latent value, which `thresholds_` cut into levels.
+        """
         self._require_fitted()
         scores = read_numbers(X)
         if scores.cells.shape[1] != self.n_components_:

@@ -1,19 +1,37 @@
 """What a fitted factor model says of its own fit."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._algebra.gaussian import Gaussian
+from .._em.loop import Control
+from .._factors import glance, number
+from .._factors.errors import standard_errors
+from .._factors.evidence import Evidence, LeastSquaresEvidence, require_room_for_errors
+from .._factors.latent import estimate_latent
+from .._factors.latent_covariance import latent_covariance
 from .._factors.matrices import in_units, is_standardised, read_covariance
-from .._factors.statistics import Saturated, compare
+from .._factors.model import FactorModel
+from .._factors.problem import Problem
+from .._factors.reliability import reliability
+from .._factors.rotation import Rotation, read_target
+from .._factors.statistics import Saturated, can_be_fitted
 from .._factors.summary import FactorSummary
 from .._support.names import describe_columns
+from .._support.parameters import check_flag, check_number
 from .._support.types import Array, Names, TableLike
 from .._support.warn import warn
+from .._tables.columns import Columns
 from .._tables.rows import Rows
+from .._tables.table import Table
+from .._tables.weights import are_counts, used_weights
 from .likelihood import InformationCriteria
+
+_ASK_FOR_RULES = "summary(X) also checks the number of factors."
 
 
 class FactorInference(InformationCriteria):
@@ -32,6 +50,8 @@ class FactorInference(InformationCriteria):
     explained_variance_ratio_: Array
     factor_correlation_: Array
     mean_: Array
+    # What `summary` knows of the training rows. Format 1 kept nothing.
+    _glance: dict[str, Any] | None = None
 
     @property
     def _ordinal_positions(self) -> Array:
@@ -39,6 +59,18 @@ class FactorInference(InformationCriteria):
         names = self._schema.names
         keys = list(self.thresholds_)
         return np.array(keys if names is None else [names.index(key) for key in keys], dtype=int)
+
+    @property
+    def _has_likelihood(self) -> bool:
+        return self.method_ == "ml" and not self.thresholds_
+
+    def _rotation_options(self, varying: Array) -> dict[str, Any]:
+        """`rotation_kwargs`, with a target cut down to the columns that are rotated."""
+        options = dict(self.rotation_kwargs or {})
+        if self.rotation == "target":
+            shape = self.n_features_in_, self.n_components_
+            options["target"] = read_target(options["target"], shape)[varying]
+        return options
 
     def _deviations(self) -> Array:
         return np.sqrt(self._model.covariance.variances[0])
@@ -50,7 +82,7 @@ class FactorInference(InformationCriteria):
         *,
         covariance: ArrayLike | None = None,
         n_samples: int | None = None,
-    ) -> dict[str, float]:
+    ) -> dict[str, Any]:
         """How well the model fits, against an unrestricted Gaussian.
 
         Parameters
@@ -65,43 +97,148 @@ class FactorInference(InformationCriteria):
         Returns
         -------
         dict
-            ``log_likelihood``, ``aic``, ``bic``, ``chi2``, ``df``, ``p_value``, ``rmsea``, ``cfi``
-            and ``tli`` as in lavaan; ``bartlett_chi2``, the corrected statistic of R's
-            ``factanal``; ``kmo``; and Bartlett's test of sphericity, as ``sphericity_chi2``,
-            ``sphericity_df`` and ``sphericity_p_value``. ``aic`` and ``bic`` count the means as
-            parameters with X, and not with a matrix. With negative ``df``, ``rmsea``, ``cfi`` and
-            ``tli`` are NaN.
+            - ``log_likelihood``, ``aic``, ``bic``, ``chi2``, ``df``, ``rmsea``, ``cfi``, ``tli``
+              and ``srmr`` as in lavaan, with the 90% interval ``rmsea_lower`` to ``rmsea_upper``.
+              ``aic`` and ``bic`` count the means as parameters with X, and not with a matrix.
+            - ``p_value``, which tests ``chi2_scaled``: that is ``chi2``, but for sampling weights
+              and least squares.
+            - ``rmsea_robust``, ``rmsea_robust_lower``, ``rmsea_robust_upper``, ``cfi_robust`` and
+              ``tli_robust``: what complete, unweighted, continuous rows would give. Quote these.
+            - ``bartlett_chi2``, the corrected statistic of R's ``factanal``.
+            - ``kmo``, the array ``item_kmo``, and Bartlett's test of sphericity, as
+              ``sphericity_chi2``, ``sphericity_df`` and ``sphericity_p_value``.
+
+            What is not valid is NaN: the indices where ``df`` is negative, and all that rests on a
+            maximised likelihood after least squares.
         """
-        model = self._model
-        if (X is None) == (covariance is None):
-            raise ValueError("Give either X, or covariance and n_samples.")
+        evidence, columns = self._evidence(X, sample_weight, covariance, n_samples)
+        _warn_of_unseen(columns.varying[evidence.saturated.unseen_pairs], self._schema.names)
+        log_likelihood = np.nan
+        if self._has_likelihood:
+            log_likelihood = evidence.log_likelihood + columns.log_likelihood_offset()
+        criteria = self._criteria(log_likelihood, columns.weight)
         if X is None:
-            correlation, columns = read_covariance(
-                InformationCriteria._read(self, covariance).cells, n_samples
-            )
-            # A matrix has no means to test, and one of correlations has no units either.
-            std = self._deviations() if is_standardised(columns) else None
-            columns = in_units(columns, self.mean_, std)
-            saturated = Saturated.of_correlation(correlation, columns.weight)
-            log_likelihood = saturated.log_likelihood_of(columns.standardised(model))
-        else:
-            table = self._read(X, sample_weight)
-            columns, rows = table.columns, Rows.of(table)
-            saturated = Saturated.of_rows(rows)
-            log_likelihood = rows.log_likelihood(columns.standardised(model))
-            _warn_of_unseen(columns.varying[saturated.unseen_pairs], table.names)
-        criteria = self._criteria(log_likelihood + columns.log_likelihood_offset(), columns.weight)
-        if X is None:
-            n_means = len(model.linked_columns)
+            n_means = len(self._model.linked_columns)
             criteria["aic"] -= 2 * n_means
             criteria["bic"] -= float(np.log(columns.weight)) * n_means
-        return criteria | compare(log_likelihood, self.n_components_, saturated)
+        statistics = evidence.statistics()
+        return criteria | statistics | {"item_kmo": _widened(statistics["item_kmo"], columns)}
 
-    def summary(self) -> FactorSummary:
-        """A labelled table of loadings, communalities and explained variance."""
+    def residuals(
+        self,
+        X: TableLike = None,
+        sample_weight: Any = None,
+        *,
+        covariance: ArrayLike | None = None,
+        n_samples: int | None = None,
+    ) -> Array:
+        """The observed correlations less the implied ones, of shape (n_features, n_features).
+
+        It takes what `fit_statistics` does. A constant column has NaN, and so has a pair that no
+        row observes.
+        """
+        evidence, columns = self._evidence(X, sample_weight, covariance, n_samples)
+        return _widened(_widened(evidence.residuals(), columns).T, columns)
+
+    def standard_errors(
+        self,
+        X: TableLike = None,
+        sample_weight: Any = None,
+        *,
+        covariance: ArrayLike | None = None,
+        n_samples: int | None = None,
+    ) -> dict[str, Array]:
+        """Large-sample standard errors of the estimates, after rotation.
+
+        Give it what the model was fitted to, as for `fit_statistics`. It takes up to 117 columns.
+
+        Returns
+        -------
+        dict
+            ``loadings``, ``uniquenesses`` and ``factor_correlation``, each shaped like its
+            attribute. A constant column has NaN.
+        """
         self._require_fitted()
+        require_room_for_errors(len(self._model.linked_columns))
+        evidence, columns = self._evidence(X, sample_weight, covariance, n_samples)
+        if len(heywood := columns.varying[evidence.model.is_at_floor]):
+            warn(
+                f"The uniqueness of {describe_columns(heywood, self._schema.names)} is at its "
+                "floor, where standard errors do not hold. Take them all as rough."
+            )
+        errors = standard_errors(
+            self.loadings_[columns.varying],
+            self.factor_correlation_,
+            evidence.errors(),
+            Rotation.of(self.rotation, self._rotation_options(columns.varying)),
+        )
+        return errors | {
+            key: _widened(errors[key], columns) for key in ("loadings", "uniquenesses")
+        }
+
+    def reliability(
+        self,
+        X: TableLike = None,
+        sample_weight: Any = None,
+        *,
+        covariance: ArrayLike | None = None,
+        n_samples: int | None = None,
+    ) -> dict[str, Any]:
+        """How well the sum of the standardised items, and the factor scores, measure the factors.
+
+        It takes what `fit_statistics` does. Items that oppose the general factor are reversed
+        before they are summed. For ordinal items the figures are those of the latent responses.
+
+        Returns
+        -------
+        dict
+            ``alpha``, Cronbach's, standardised; ``omega_total``, the share of the sum's variance
+            that all factors explain; ``omega_hierarchical``, the share of a general factor, which
+            is the first of a bifactor rotation or else Schmid and Leiman's; ``determinacy``, each
+            factor's correlation with its regression scores for a complete row; and ``reversed``,
+            a mask of the items that were reversed.
+        """
+        evidence, columns = self._evidence(X, sample_weight, covariance, n_samples)
+        # A pair that no row observes is taken to be as the model has it.
+        observed = evidence.implied_correlation + np.nan_to_num(evidence.residuals())
+        pattern, is_bifactor = self.loadings_[columns.varying], self.rotation == "bifactor"
+        found = reliability(observed, pattern, self.factor_correlation_, is_bifactor)
+        return found | {"reversed": _widened(found["reversed"], columns) == 1}
+
+    def summary(
+        self,
+        X: TableLike = None,
+        sample_weight: Any = None,
+        *,
+        sort: bool = True,
+        hide_below: float = 0.0,
+    ) -> FactorSummary:
+        """A labelled table of loadings, with a line of fit and what else a reader should know.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features), optional
+            The training table. Without it the notes come from the correlations that `fit` kept:
+            they are rough with holes, weights or least squares, and absent past 128 columns or
+            with over 5% of the cells missing.
+        sample_weight : array-like of shape (n_samples,), optional
+        sort : bool, default=True
+            Print the items by the factor that they load on most, strongest first.
+        hide_below : float, default=0.0
+            Leave smaller loadings blank.
+
+        Returns
+        -------
+        FactorSummary
+        """
+        self._require_fitted()
+        check_flag("sort", sort)
+        check_number("hide_below", hide_below)
+        if X is None and sample_weight is not None:
+            raise ValueError("sample_weight needs X, the rows that it weights.")
         names = self.distribution_.names or tuple(f"x{j}" for j in range(self.n_features_in_))
         count = f"{self.n_components_} factor{'s' if self.n_components_ > 1 else ''}"
+        notes = self._kept_notes() if X is None else self._notes_on(self._read(X, sample_weight))
         return FactorSummary(
             f"Factor analysis: {count}, {self.rotation or 'no'} rotation",
             names,
@@ -109,7 +246,137 @@ class FactorInference(InformationCriteria):
             self.communalities_,
             self.explained_variance_ratio_,
             self.factor_correlation_,
+            tuple(notes),
+            bool(sort),
+            float(hide_below),
         )
+
+    def _keep_glance(self, problem: Problem, columns: Columns, table: Table | None) -> None:
+        """Keep for `summary` what the fit has at hand, which holds no row."""
+        is_weighted = table is not None and not (table.weights is None or are_counts(table.weights))
+        self._glance = {
+            "correlation": glance.kept_correlation(problem),
+            "n_samples": problem.n_samples,
+            "varying": columns.varying,
+            "is_plain": table is None or not (columns.has_partial_rows or is_weighted),
+            "ratings": np.empty(0, int) if table is None else glance.look_like_ratings(table),
+        }
+
+    def _kept_notes(self) -> list[str]:
+        kept = self._glance
+        notes = [] if kept is None else self._note_of_ratings(kept["ratings"])
+        if kept is None or kept["correlation"] is None:
+            return ["summary(X) adds the fit, and checks the number of factors.", *notes]
+        correlation, n_samples, varying = kept["correlation"], kept["n_samples"], kept["varying"]
+        if not can_be_fitted(n_samples, len(varying)):
+            return notes
+        saturated = Saturated.of_correlation(correlation, n_samples)
+        model, is_exact = self._unit_model(varying), kept["is_plain"] and self._has_likelihood
+        if self._has_likelihood:
+            statistics = Evidence(model, saturated).statistics()
+        else:
+            statistics = {"srmr": LeastSquaresEvidence(model, saturated).srmr()}
+        if self.thresholds_:
+            # The rules need each estimate's sampling error, which the matrix does not tell.
+            return [glance.line_of_fit(statistics, is_exact), _ASK_FOR_RULES, *notes]
+        choices = self._choices_for(Problem.of_correlation(saturated.covariance, n_samples))
+        return [glance.line_of_fit(statistics, is_exact), *_note_of_rules(choices), *notes]
+
+    def _notes_on(self, table: Table) -> list[str]:
+        notes = []
+        if can_be_fitted(table.columns.weight, len(table.columns.varying)):
+            notes.append(glance.line_of_fit(self._evidence_of(table).statistics(), is_exact=True))
+        notes += _note_of_rules(self._choices(table))
+        return notes + self._note_of_ratings(glance.have_few_values(table))
+
+    def _note_of_ratings(self, positions: Array) -> list[str]:
+        positions = np.setdiff1d(positions, self._ordinal_positions)
+        if not len(positions):
+            return []
+        return [
+            f"Treated as continuous, with at most {glance.MOST_FEW_VALUES} values: "
+            f"{describe_columns(positions, self._schema.names)}. See ordinal=."
+        ]
+
+    def _choices(self, table: Table) -> dict[str, int]:
+        """The number of factors that each rule would choose."""
+        return self._choices_for(Problem.of_table(table, self._ordinal_positions))
+
+    def _choices_for(self, problem: Problem) -> dict[str, int]:
+        # The rules loosen the tolerance to what a comparison needs.
+        return number.by_each_rule(problem, Control(0.0, self.max_iter), self.random_state)
+
+    def _evidence(
+        self, X: TableLike, sample_weight: Any, covariance: ArrayLike | None, n_samples: int | None
+    ) -> tuple[Evidence, Columns]:
+        self._require_fitted()
+        if (X is None) == (covariance is None):
+            raise ValueError("Give either X, or covariance and n_samples.")
+        if X is not None:
+            table = self._read(X, sample_weight)
+            return self._evidence_of(table), table.columns
+        if self.thresholds_ or sample_weight is not None:
+            raise ValueError("Ordinal columns and sample_weight need the rows: give X.")
+        cells = InformationCriteria._read(self, covariance).cells
+        correlation, columns = read_covariance(cells, n_samples)
+        # A matrix has no means to test, and one of correlations has no units either.
+        std = self._deviations() if is_standardised(columns) else None
+        columns = in_units(columns, self.mean_, std)
+        return self._against(
+            Saturated.of_correlation(correlation, columns.weight), columns
+        ), columns
+
+    def _evidence_of(self, table: Table) -> Evidence:
+        rows, are_sampled = Rows.of(table), _are_sampled(table)
+        if self._has_likelihood:
+            return self._against(Saturated.of_rows(rows), table.columns, rows, are_sampled)
+        latent = estimate_latent(table, self._ordinal_positions)
+        saturated = replace(
+            Saturated.of_correlation(latent.correlation, rows.weight),
+            unseen_pairs=np.argwhere(np.triu(latent.overlaps == 0)),
+        )
+        is_plain = rows.is_complete and not (are_sampled or self.thresholds_)
+        covariance = None if is_plain else partial(latent_covariance, table, latent)
+        model = self._unit_model(latent.varying)
+        return LeastSquaresEvidence(model, saturated, rows, are_sampled, covariance)
+
+    def _against(
+        self,
+        saturated: Saturated,
+        columns: Columns,
+        rows: Rows | None = None,
+        are_sampled: bool = False,
+    ) -> Evidence:
+        varying, unit = columns.varying, self._unit_model(columns.varying)
+        if not self._has_likelihood:
+            return LeastSquaresEvidence(unit, saturated, rows, are_sampled)
+        mean = ((self.mean_ - columns.means) / columns.scales)[varying]
+        ratios = (self._deviations() / columns.scales)[varying]
+        model = FactorModel(mean, unit.loadings * ratios[:, None], unit.noise * ratios**2)
+        return Evidence(model, saturated, rows, are_sampled)
+
+    def _unit_model(self, varying: Array) -> FactorModel:
+        """The model of the correlations, with uncorrelated factors."""
+        loadings = self.loadings_[varying] @ np.linalg.cholesky(self.factor_correlation_)
+        return FactorModel(np.zeros(len(varying)), loadings, self.uniquenesses_[varying])
+
+
+def _are_sampled(table: Table) -> bool:
+    weights = table.weights
+    return not (weights is None or are_counts(weights) or are_counts(used_weights(table)))
+
+
+def _widened(values: Array, columns: Columns) -> Array:
+    """Values along the varying columns, with NaN put in for the constant ones."""
+    widened = np.full((len(columns.means), *values.shape[1:]), np.nan)
+    widened[columns.varying] = values
+    return widened
+
+
+def _note_of_rules(choices: dict[str, int]) -> list[str]:
+    if len(set(choices.values())) < 2:
+        return []
+    return [f"The rules disagree on the number of factors: {glance.line_of_rules(choices)}."]
 
 
 def _warn_of_unseen(pairs: Array, names: Names) -> None:
@@ -117,5 +384,6 @@ def _warn_of_unseen(pairs: Array, names: Names) -> None:
         warn(
             f"Some pairs of columns are never observed together ({len(pairs)} in all, such as "
             f"{describe_columns(pairs[0], names)}). The model's fit to them cannot be tested, so "
-            "df leaves them out, and kmo and the test of sphericity are NaN."
+            "df leaves them out, and kmo, the test of sphericity and the robust indices "
+            "are NaN."
         )

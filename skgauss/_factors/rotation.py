@@ -1,7 +1,7 @@
 """Rotations of loadings, with R's conventions: each is a criterion for the one optimiser."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -60,7 +60,7 @@ class Rotation:
             elif name != "target":
                 check_flag(name, value)
         if method == "target":
-            options["target"] = _read_target(options.get("target"))
+            options["target"] = read_target(options.get("target"))
         if method == "oblimin":
             options["oblique"] = True
         return None if method is None else cls(method, **(defaults | options))
@@ -77,9 +77,6 @@ class Rotation:
                 return partial(criteria.distance, self.target)
         gamma = {"quartimax": 0, "equamax": count / 2}.get(self.method, 1)
         return partial(criteria.orthomax, gamma)
-
-    def on_columns(self, columns: Array) -> "Rotation":
-        return self if self.target is None else replace(self, target=self.target[columns])
 
     def judge(self, loadings: Array) -> tuple[Criterion, Array]:
         """The criterion, and the (..., p, k) uncorrelated loadings that it is to be shown."""
@@ -159,12 +156,7 @@ def _rotated(rotation: Rotation, loadings: Array) -> Rotated:
 
 
 def _toward_target(rotation: Rotation, loadings: Array) -> Rotated:
-    if rotation.target.shape != loadings.shape:
-        raise ValueError(
-            f"target must have a row for each column and a column for each factor, "
-            f"{loadings.shape}; got {rotation.target.shape}."
-        )
-    stated = np.nan_to_num(rotation.target)
+    stated = np.nan_to_num(read_target(rotation.target, loadings.shape))
     # No descent can reverse a factor, so the first start is Procrustes', which has the signs.
     left, _, right = np.linalg.svd(loadings.T @ stated)
     found = _rotated(rotation, loadings @ left @ right)
@@ -198,12 +190,16 @@ def _check_above(name: str, value: Any, bound: float) -> None:
         raise ValueError(f"{name} must be a finite number{span}; got {value!r}.")
 
 
-def _read_target(target: Any) -> Array:
-    if target is not None:
-        target = np.asarray(as_numbers(target), dtype=np.float64)
-        if target.ndim == 2 and not np.isinf(target).any() and not np.isnan(target).all():
-            return target
-    raise ValueError(
-        "rotation='target' needs rotation_kwargs={'target': matrix}, with a row for each column "
-        "and a column for each factor: finite numbers to aim at, and NaN for free entries."
-    )
+def read_target(target: Any, shape: tuple[int, ...] | None = None) -> Array:
+    matrix = np.empty(0) if target is None else np.asarray(as_numbers(target), dtype=np.float64)
+    if matrix.ndim != 2 or np.isinf(matrix).any() or np.isnan(matrix).all():
+        raise ValueError(
+            "rotation='target' needs rotation_kwargs={'target': matrix}, with finite numbers to "
+            "aim at, and NaN for free entries."
+        )
+    if shape not in (None, matrix.shape):
+        raise ValueError(
+            f"target must have a row for each column and a column for each factor, {shape}; got "
+            f"{matrix.shape}."
+        )
+    return matrix

@@ -28,6 +28,11 @@ class FactorSummary(Stored):
     communalities : ndarray of shape (p,)
     explained_variance_ratio : ndarray of shape (k,)
     factor_correlation : ndarray of shape (k, k)
+    notes : tuple of str
+        The lines under the table: the fit, and what else a reader should know.
+    sort : bool
+    hide_below : float
+        These two shape the printed table. The arrays and `to_dict` hold all, in the columns' order.
     """
 
     title: str
@@ -36,6 +41,10 @@ class FactorSummary(Stored):
     communalities: Array
     explained_variance_ratio: Array
     factor_correlation: Array
+    # Format 1 has none of these, and prints as these defaults make it.
+    notes: tuple[str, ...] = ()
+    sort: bool = False
+    hide_below: float = 0.0
 
     @property
     def _factors(self) -> list[str]:
@@ -50,13 +59,21 @@ class FactorSummary(Stored):
             "uniqueness": 1 - self.communalities,
         }
 
+    def _order(self) -> Array:
+        if not self.sort:
+            return np.arange(len(self.columns))
+        sizes = np.abs(self.loadings)
+        return np.lexsort([-sizes.max(axis=1), sizes.argmax(axis=1)])
+
     def _drawing(self) -> Drawing:
         factors, ratios = self._factors, self.explained_variance_ratio
 
         def line(label: str, values: Any, style: str = "z.2f") -> list[str]:
-            return [label, *(format(value, style) for value in values)]
+            return [label, *("" if np.isnan(value) else format(value, style) for value in values)]
 
-        table = np.column_stack([self.loadings, self.communalities, 1 - self.communalities])
+        order = self._order()
+        shown = np.where(np.abs(self.loadings) < self.hide_below, np.nan, self.loadings)
+        table = np.column_stack([shown, self.communalities, 1 - self.communalities])
         footers = [
             [line("explained variance", ratios, ".1%"), line("cumulative", ratios.cumsum(), ".1%")]
         ]
@@ -66,9 +83,10 @@ class FactorSummary(Stored):
         return Drawing(
             self.title,
             header=[*factors, "communality", "uniqueness"],
-            body=list(map(line, self.columns, table)),
+            body=[line(self.columns[index], table[index]) for index in order],
             footers=footers,
-            bold=[np.flatnonzero(row) for row in np.abs(self.loadings) >= _SALIENT],
+            notes=self.notes,
+            bold=[np.flatnonzero(row) for row in np.abs(shown[order]) >= _SALIENT],
         )
 
     def __repr__(self) -> str:
