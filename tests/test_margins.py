@@ -164,3 +164,47 @@ def test_a_wide_table_keeps_to_its_possible_values():
     draws = model.set_params(sample_posterior=True).transform(holed)
     assert draws[:, :50].min() > 0
     assert set(draws[:, 50:100].ravel()) == {0, 1}
+
+
+def test_a_bound_inside_a_rating_moves_only_what_lies_beyond_it():
+    X, rows = shaped("rating")[:, :2], [[np.nan, -2], [np.nan, 3]]
+    for bounds, expected in [({"min_value": {0: 1.5}}, [2, 5]), ({"max_value": {0: 3}}, [1, 3])]:
+        model = GaussianConditioner(strategy="median", **bounds).fit(X)
+        assert_array_equal(model.transform(rows)[:, 0], expected)
+
+
+def test_draws_beside_an_outlier_are_as_wide_as_beside_a_hole():
+    X = two_factors(1000)[:, :2]
+    model = GaussianConditioner(sample_posterior=True, random_state=0).fit(X)
+    assert model.transform(np.tile([-9999, np.nan], (4000, 1)))[:, 1].std() == pytest.approx(
+        1, abs=0.07
+    )
+
+
+def test_a_rarely_positive_amount_keeps_its_mean():
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.normal(size=3000), (rng.random(3000) < 0.03) * rng.lognormal(5, 1, 3000)]
+    fills = GaussianConditioner().fit(X).transform(X * [1, np.nan])[:, 1]
+    assert fills.mean() == pytest.approx(X[:, 1].mean(), rel=0.2)
+
+
+def test_flags_that_are_never_seen_together_are_no_block():
+    X = 1.0 * (np.random.default_rng(0).random((400, 2)) < 0.5)
+    X[:200, 0] = X[200:, 1] = np.nan
+    assert_allclose(GaussianConditioner().fit(X).transform([[1, np.nan]]), [[1, 0.5]], atol=0.15)
+
+
+def test_a_trend_goes_on_past_its_last_year():
+    years = np.arange(1990, 2020.0).repeat(10)
+    X = np.c_[years, 2 * (years - 1990) + np.random.default_rng(0).normal(size=300)]
+    lower, upper = (
+        GaussianConditioner().fit(X).conditional_interval([[2025, np.nan], [2050, np.nan]])
+    )
+    assert lower[0, 1] < 70 < upper[0, 1]
+    assert upper[1, 1] == pytest.approx(120, rel=0.1)
+
+
+def test_a_marker_does_not_spread_through_a_copy():
+    celsius = np.random.default_rng(0).normal(15, 5, 500)
+    model = GaussianConditioner().fit(np.c_[celsius, 1.8 * celsius + 32])
+    assert_allclose(model.transform([[-9999, np.nan], [500, np.nan]])[:, 1], [59, 932], atol=1)

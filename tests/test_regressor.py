@@ -57,3 +57,11 @@ def test_a_frame_with_text_and_a_bound_on_the_target():
     assert cross_val_score(ConditionalRegressor(), X, y, cv=3).mean() > 0.83
     model = ConditionalRegressor(GaussianConditioner(max_value={"body_mass_g": 5000})).fit(X, y)
     assert max(model.predict(X).max(), model.sample_y(X, 3).max()) <= 5000
+
+
+def test_the_marker_of_missing_cells_applies_to_the_target():
+    X, y = np.hsplit(two_factors(), [5])
+    marked = ConditionalRegressor(GaussianConditioner(missing_values=-99)).fit(
+        X, np.nan_to_num(hide(y), nan=-99)
+    )
+    assert_allclose(marked.predict(X), ConditionalRegressor().fit(X, hide(y)).predict(X))

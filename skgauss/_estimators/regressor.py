@@ -76,13 +76,13 @@ class ConditionalRegressor(RegressorMixin, TableEstimator):
         inputs = read_table(X, schema, marker=marker)
         if inputs.is_lazy:
             raise TypeError("ConditionalRegressor is fitted in memory: compute the Dask array.")
-        targets = _read_targets(y, len(inputs.cells))
+        targets = _read_targets(y, len(inputs.cells), marker)
         cells = np.column_stack([inputs.read(), targets])
         joint = _with_targets(schema, y, cells.shape[1] - schema.n_columns)
         table = read_table(cells, Schema(cells.shape[1]), sample_weight, n_jobs=conditioner.n_jobs)
         table = replace(table, schema=joint)
         if table.columns.is_empty[schema.n_columns :].any():
-            raise ValueError("y contains only NaN, in some column or in all rows that have weight.")
+            raise ValueError("Some column of y is NaN in every row that has weight.")
         conditioner._check_cells(table)
         self.conditioner_ = conditioner.fit(table)
         self._target_shape = targets.shape[1:]
@@ -170,7 +170,7 @@ class ConditionalRegressor(RegressorMixin, TableEstimator):
     def score(self, X: TableLike, y: Any, sample_weight: Any = None) -> float:
         """R² over the observed cells of y, averaged over the targets."""
         predictions = np.asarray(self.predict(X))
-        targets = _read_targets(y, len(predictions))
+        targets = _read_targets(y, len(predictions), self._marker())
         weights = np.ones(len(targets)) if sample_weight is None else as_numbers(sample_weight)
         scores = [
             r2_score(truth[seen], predicted[seen], sample_weight=weights[seen])
@@ -187,7 +187,7 @@ class ConditionalRegressor(RegressorMixin, TableEstimator):
         return tags
 
 
-def _read_targets(y: Any, n_rows: int) -> Array:
+def _read_targets(y: Any, n_rows: int, marker: float) -> Array:
     if y is None:
         raise ValueError("ConditionalRegressor requires y to be passed, but the target y is None.")
     targets = as_numbers(y)
@@ -198,7 +198,10 @@ def _read_targets(y: Any, n_rows: int) -> Array:
         )
     if np.isinf(targets).any():
         raise ValueError("y contains infinity. Replace it with NaN if it means missing.")
-    return targets.astype(np.float64)
+    targets = np.where(targets == marker, np.nan, targets).astype(np.float64)
+    if np.isnan(targets).all():
+        raise ValueError("y contains only NaN or missing values.")
+    return targets
 
 
 def _with_targets(schema: Schema, y: Any, count: int) -> Schema:

@@ -29,6 +29,8 @@ class NumberMargin:
     decimals: int | None = None
     bend: Bend | None = None
     bumps: Bumps | None = None
+    # The range that mean fills keep to, where nothing but a typo could carry them farther.
+    reach: tuple[float, float] = (-np.inf, np.inf)
 
     @classmethod
     def of_chance(cls, chance: float, count: float) -> "NumberMargin":
@@ -41,6 +43,16 @@ class NumberMargin:
     @property
     def has_weights(self) -> bool:
         return self.bumps is not None
+
+    @property
+    def fill_range(self) -> tuple[float, float]:
+        least, most = (min(max(end, self.lower), self.upper) for end in self.reach)
+        return least, most
+
+    @property
+    def is_lumpy(self) -> bool:
+        """Whether one value holds most cells, so that components part rows by it."""
+        return self.bumps is not None and 2 * self.bumps.counts.max() >= self.bumps.counts.sum()
 
     @property
     def is_chance(self) -> bool:
@@ -107,7 +119,7 @@ class NumberMargin:
             expected = self.bumps.values.clip(self.lower, self.upper) @ weights
         else:
             expected = np.einsum("be,be->e", weights, self._values(means, variances))
-        return np.clip(found.by_row(expected), self.lower, self.upper)
+        return found.by_row(expected).clip(*self.fill_range)
 
     def marginals(self, found: Predictions) -> Marginals:
         """Each row's distribution of z: a Gaussian for each bump, or else for each prediction."""

@@ -55,7 +55,7 @@ def cell_p_values(imputer: Imputer, X: Array) -> Array:
     p_values = np.full(X.shape, np.nan)
     # What the model never sees, as a gross outlier or an unknown level, it takes to be impossible.
     modelled = list(imputer.margins.by_column)
-    p_values[:, modelled] = 0 * X[:, modelled] + 0.0
+    p_values[:, modelled] = np.where(np.isnan(X[:, modelled]), np.nan, 0)
     for j, rows, found in _left_out_cells(imputer, X):
         p_values[rows, j] = _p_values(imputer.margins.by_column[j], found, X[rows, j])
     return p_values

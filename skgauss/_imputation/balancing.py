@@ -15,14 +15,14 @@ from .._tables.rows import Rows
 from .._tables.sample import Sample
 from .._tables.table import Table
 from .amounts import NumberMargin, draw_places
-from .imbalance import local_shares, misjudged_columns, odds_of_holes
+from .imbalance import local_shares, misjudgement, odds_of_holes, shares_without_each
 from .levels import LevelMargin
 from .margins import Margins
 from .predictions import Committee, Predictions, at_holes, left_out
 
 _STEPS = 12
 # Balancing a column across components costs a pass over the rows, so only the worst few get it.
-_MOST_FOLLOWED_UP = 4
+_MOST_FOLLOWED_UP = 3
 
 
 def balanced(
@@ -33,7 +33,10 @@ def balanced(
         return margins, committee
     sample, model = Sample.of(Rows.of(table), rng, as_read=True), committee.components
     Z, spans = margins.points(sample.X), [margins.spans[j] for j in columns]
-    shares = committee.shares_of(Z)
+    discrete = [j for j in columns if margins.by_column[j].is_lumpy]
+    shares, totals = shares_without_each(
+        committee, Z, sample.weights, [margins.spans[j] for j in discrete]
+    )
     labels = draw_places(shares, rng)
     shares *= sample.weights / committee.votes[:, None]
     changed, outcomes, counts = {}, {}, {}
@@ -45,13 +48,14 @@ def balanced(
         changed[j] = _within_components(margin, found, outcomes[j], sample.weights)
 
     by_column = dict(zip(columns, spans, strict=True))
-    discrete = {
-        j: span
-        for j, span in by_column.items()
-        if j in margins.levels or margins.numbers[j].is_binary
-    }
     odds = odds_of_holes(Z, sample.weights, by_column)
-    misjudged = misjudged_columns(committee, Z, sample.weights, discrete, outcomes, counts)
+    errors = {
+        j: misjudgement(
+            counts[j], total, np.bincount(outcomes[j] + 1, sample.weights, len(counts[j]) + 1)[1:]
+        )
+        for j, total in zip(discrete, totals, strict=True)
+    }
+    misjudged = [j for j in sorted(errors, key=lambda j: -errors[j]) if errors[j] > 2]
     leanings = {}
     for j in list(dict.fromkeys([*odds, *misjudged]))[:_MOST_FOLLOWED_UP]:
         span, weights = by_column[j], sample.weights * odds.get(j, 1)

@@ -44,9 +44,9 @@ class Bumps:
         squares = np.add.reduceat(counts * (offsets - shifts.repeat(sizes)) ** 2, starts)
         # At twice their cells' variance, neighbouring bumps overlap enough to add up smoothly.
         variances, tails = 2 * squares / weights, np.full(2, np.nan)
-        for side, (end, inner, edge) in enumerate([(0, 1, 1), (-1, -2, -1)] * (len(starts) > 2)):
+        for side, (end, inner, edge) in enumerate([(0, 1, 1), (-1, -2, -1)]):
             # A column tails off where its last cells are spread more widely than those before.
-            if variances[end] > variances[inner] and sizes[end] > 2:
+            if len(starts) > 2 and variances[end] > variances[inner] and sizes[end] > 2:
                 tails[side] = points[starts[edge] - 1 : starts[edge] + 1].mean()
         centres = points[starts] + shifts
         table = np.array([values[starts], centres, variances, weights])
@@ -104,19 +104,15 @@ class Bumps:
         shares = counts + _PRIOR_CELLS * expected / expected.sum(axis=0)
         return replace(self, log_weights=np.log(shares) - log_masses)
 
-    def within(self, lower: float, upper: float) -> "Bumps | None":
-        """Without the exact values that lie outside some bounds."""
-        kept = ~self.is_exact | ((lower <= self.values) & (self.values <= upper))
-        arrays = {name: each[kept] for name, each in vars(self).items() if name != "tails"}
-        return replace(self, **arrays) if kept.any() else None
-
 
 def _starts_of_groups(counts: Array) -> Array:
-    total = counts.sum()
+    is_common = counts >= max(COMMON_SHARE * counts.sum(), _FEWEST_TAIL_CELLS)
+    # The rest are scored among themselves, so that a mostly zero amount keeps its shape.
+    rest = np.where(is_common, 0, counts)
+    total = max(rest.sum(), 1)
     reach = min(_TAIL_SCORE, -ndtri(min(_FEWEST_TAIL_CELLS / total, 0.5)))
-    scores = np.clip(ndtri((np.cumsum(counts) - counts / 2) / total), -reach, reach)
+    scores = np.clip(ndtri(np.clip((np.cumsum(rest) - rest / 2) / total, 0, 1)), -reach, reach)
     steps = np.trunc(scores / _SCORE_STEP) + np.sign(scores) / 2
-    is_common = counts >= max(COMMON_SHARE * total, _FEWEST_TAIL_CELLS)
     return np.flatnonzero(
         np.append(True, (steps[1:] != steps[:-1]) | is_common[1:] | is_common[:-1])
     )

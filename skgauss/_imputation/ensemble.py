@@ -27,7 +27,7 @@ from .predictions import Committee
 
 # The number of clusters in each member. The first stands for the one Gaussian, which has seen the
 # hidden cells and so cannot be judged on them itself.
-_MEMBER_SIZES = (1, 4, 8, 8, 16, 16, 32, 32)
+_MEMBER_SIZES = (1, 4, 8, 16, 32)
 _FEWEST_ROWS_PER_CLUSTER = 4
 # A member is left out where its covariances would hold more numbers than this.
 _MOST_MEMBER_NUMBERS = 2**19
@@ -40,6 +40,8 @@ _PRIOR_ROWS, _PRIOR_ROWS_IN_ONE_MIXTURE = 0.1, 1.2
 _DISCRETE_NOISE = 0.15
 # Narrow tables take further EM steps, up to this many over their number of coordinates.
 _STEP_BUDGET = 24
+# Each member gives this share to the Gaussian with each coordinate's noise added again.
+_LOOSE_SHARE = 0.03
 # Keeps exact relations from deciding which components are near a row.
 _LEAST_BLUR = 1e-3
 # New rows lie farther from a cluster than the few that it was fitted to: by this share for each
@@ -270,10 +272,20 @@ def _weighted(
     committee: Committee[Dense], votes: Array, gaussian: Components[Dense]
 ) -> Committee[Dense]:
     """With the members' weights, and the full Gaussian in the place of its stand-in."""
-    model, sizes = committee.components, np.diff(committee.starts, append=len(committee.components))
-    means, matrices = model.means.copy(), model.covariance.matrices.copy()
-    if sizes[0] == 1:
-        means[0], matrices[0] = gaussian.means[0], gaussian.covariance.matrices[0]
-    return replace(
-        committee, components=dense_components(model.weights * votes.repeat(sizes), means, matrices)
+    model, (overall,) = committee.components, gaussian.covariance.matrices
+    # A row that fits no cluster would be extrapolated wildly, so each member can leave it to this.
+    loose = overall + np.diag(1 / gaussian.covariance.precisions[0].diagonal())
+    members = [
+        ([vote], gaussian.means, [overall])
+        if part.stop - part.start == 1
+        else (
+            vote * np.append(model.weights[part], _LOOSE_SHARE),
+            np.vstack([model.means[part], gaussian.means]),
+            [*model.covariance.matrices[part], loose],
+        )
+        for part, vote in zip(committee.members, votes, strict=True)
+    ]
+    starts = accumulate((len(member[0]) for member in members[:-1]), initial=0)
+    return Committee(
+        dense_components(*map(np.concatenate, zip(*members, strict=True))), tuple(starts)
     )

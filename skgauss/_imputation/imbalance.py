@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from .._kernels.blocks import Block
 from .._kernels.covariance import Covariance
 from .._kernels.linalg import whiten
 from .._support.types import Array
@@ -12,7 +11,6 @@ from .predictions import Committee
 
 # Holes are selective when the other columns tell their rows apart by this many standard errors.
 _CLEAR_ERRORS = 5.0
-_JUDGED_ROWS = 2000
 
 
 def local_shares(counts: Array) -> Array:
@@ -21,46 +19,48 @@ def local_shares(counts: Array) -> Array:
     return smoothed / smoothed.sum(axis=0)
 
 
-def misjudged_columns(
-    committee: Committee[Covariance],
-    Z: Array,
-    weights: Array,
-    spans: dict[int, Array],
-    outcomes: dict[int, Array],
-    counts: dict[int, Array],
-) -> list[int]:
-    """Discrete columns without which rows drift to components of the wrong levels, worst first.
+def shares_without_each(
+    committee: Committee[Covariance], Z: Array, weights: Array, spans: list[Array]
+) -> tuple[Array, Array]:
+    """The (K, n) shares of the rows; and (spans, K), each component's weight without each span.
 
-    Tight components draw rows from loose ones, so a level whose rows vary widely is undercounted.
-    Here a cell is set free while its row's holes stay at their fills, which takes only one pass.
+    That is over the rows which observe the span. A cell is set free while its row's holes stay at
+    their fills, which is only rough, but takes just the one pass.
     """
     model = committee.components
     if len(model) == 1 or not spans:
-        return []
-    Z, weights, precisions = Z[:_JUDGED_ROWS], weights[:_JUDGED_ROWS], model.covariance.precisions
-    blocks = [precisions[:, span[:, None], span] for span in spans.values()]
-    whiteners, log_dets = zip(*map(whiten, blocks), strict=True)
-    white_rows = np.hstack(
-        [each @ precisions[:, span] for each, span in zip(whiteners, spans.values(), strict=True)]
+        totals = weights @ ~np.isnan(Z[:, [span[0] for span in spans]])
+        return committee.shares_of(Z), totals[:, None]
+    precisions = model.covariance.precisions
+    whiteners, log_dets = zip(
+        *(whiten(precisions[:, span[:, None], span]) for span in spans), strict=True
     )
-    owners = 0.5 * np.repeat(np.eye(len(spans)), list(map(len, spans.values())), axis=1)
-
-    def without_each(block: Block) -> Array:
+    white_rows = np.hstack(
+        [each @ precisions[:, span] for each, span in zip(whiteners, spans, strict=True)]
+    )
+    owners = 0.5 * np.repeat(np.eye(len(spans)), list(map(len, spans)), axis=1)
+    log_densities, totals = np.empty((len(model), len(Z))), np.zeros((len(model), len(spans)))
+    for block in model.covariance.layout.split(Z, weights):
         conditioned = model.covariance.condition(model.means, block)
-        gains = owners @ np.square(white_rows @ conditioned.deviations())
-        return (gains + conditioned.log_densities[:, None]).astype(np.float32)
+        log_densities[:, block.rows] = conditioned.log_densities
+        freed = owners @ np.square(white_rows @ conditioned.deviations())
+        freed += conditioned.log_densities[:, None]
+        freed -= np.transpose(log_dets)[..., None] / 2
+        shares = committee.shares(freed.reshape(len(model), -1)).reshape(freed.shape)
+        totals += np.vecdot(shares, block.observed[[span[0] for span in spans]] * block.weights)
+    return committee.shares(log_densities), totals.T
 
-    errors = {}
-    log_densities = model.map_blocks(without_each, Z, len(model), len(spans)).T
-    for j, values, log_det in zip(spans, log_densities, log_dets, strict=True):
-        found = outcomes[j][:_JUDGED_ROWS]
-        known = weights * (found >= 0)
-        expected = local_shares(counts[j]) @ (
-            committee.shares(values - log_det[:, None] / 2) @ known
-        )
-        seen = np.bincount(found.clip(0), known, len(expected))
-        errors[j] = np.mean((seen - expected) ** 2 / (seen + 1))
-    return [j for j in sorted(errors, key=lambda j: -errors[j]) if errors[j] > 1]
+
+def misjudgement(counts: Array, totals: Array, seen: Array) -> float:
+    """How far the outcomes that components of these `totals` expect are from those `seen`.
+
+    Tight components draw rows from loose ones, so a level whose rows vary widely is undercounted.
+    It is a mean squared error in Poisson's units, of which up to about 2 is chance.
+    """
+    errors = (seen - local_shares(counts) @ totals) ** 2
+    # All but the commonest outcome may be short together, though none is by much.
+    together = errors[seen.argmax()] / (seen.sum() - seen.max() + 1) / 2
+    return float(max(np.mean(errors / (seen + 1)), together))
 
 
 def odds_of_holes(Z: Array, weights: Array, spans: dict[int, Array]) -> dict[int, Array]:

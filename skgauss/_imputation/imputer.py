@@ -45,7 +45,7 @@ class Imputer:
             )
             means = adder @ (pairs.deviations + self.committee.components.means[pairs.labels])
             fills[rows[:, None], margins.numeric] = means[:, margins.numeric_span].clip(
-                *margins.bounds
+                *margins.fill_ranges
             )
             for j, holes, found in self._at_holes(X, rows, pairs, weights, others):
                 fills[holes, j] = margins.by_column[j].fills(found)
@@ -100,8 +100,11 @@ class Imputer:
 
     def draws(self, X: Array, rng: np.random.Generator) -> Array:
         """Joint draws: a component for each row, and then its cells in turn."""
-        known = self._with_determined(X, X.copy(), is_rounded=True)
-        drawn = known.copy()
+        drawn = self._with_determined(X, X.copy(), is_rounded=True)
+        # A cell that the model is not told is drawn too, since later cells vary with it.
+        columns, known = list(self.margins.by_column), drawn.copy()
+        is_untold = ~self.margins.are_known(X).T & ~np.isnan(X[:, columns])
+        known[:, columns] = np.where(is_untold, np.nan, known[:, columns])
         for rows, Z in self._pieces(X):
             shares, pending = self.committee.shares_of(Z), np.arange(len(rows))
             for _ in range(_MOST_REDRAWS):
@@ -109,25 +112,22 @@ class Imputer:
                 pairs = self.committee.pairs(Z[pending], labels == np.arange(len(shares))[:, None])
                 pending = pending[pairs.rows]
                 cells = known[rows[pending]]
-                is_sound = self._draw_in_turn(cells, Z[pending], pairs, rng)
+                is_sound = self._draw_in_turn(cells, pairs, rng)
                 drawn[rows[pending]] = cells
                 pending = pending[~is_sound]
                 if not len(pending):
                     break
         return drawn
 
-    def _draw_in_turn(self, X: Array, Z: Array, pairs: Pairs, rng: np.random.Generator) -> Array:
+    def _draw_in_turn(self, X: Array, pairs: Pairs, rng: np.random.Generator) -> Array:
         """Fill X in place, and say which rows kept to the relations between their cells."""
         turn, is_sound = pairs.in_turn(rng), np.ones(len(X), dtype=bool)
         blocks = {j: block for block in self.blocks for j in block.columns}
         is_missing = np.isnan(X)
         holed = set(np.flatnonzero(is_missing.any(axis=0)).tolist())
         for j in filter(holed.__contains__, self.margins.by_column):
-            margin, span, rows = (
-                self.margins.by_column[j],
-                self.margins.spans[j],
-                np.flatnonzero(is_missing[:, j]),
-            )
+            margin, span = self.margins.by_column[j], self.margins.spans[j]
+            rows = np.flatnonzero(is_missing[:, j])
             found = Predictions(
                 rows, pairs.labels[rows], np.ones(len(rows)), *turn.predict(rows, span)
             )

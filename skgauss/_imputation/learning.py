@@ -65,7 +65,7 @@ def learn_imputer(
     fit = fit_model(table.through(margins.points), margins.origins(relations.columns))
     committee = Committee(fit.components, fit.starts)
     margins, committee = balanced(margins, committee, table, rng)
-    blocks = OneHot.all_in(X, numeric[summary.is_binary[numeric]]) if is_learned else []
+    blocks = OneHot.all_in(X, weights, numeric[summary.is_binary[numeric]]) if is_learned else []
     baselines = np.array([summary.means, summary.scales])
     return Imputer(margins, committee, relations, baselines, tuple(blocks)), fit
 

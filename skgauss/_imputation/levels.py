@@ -24,7 +24,7 @@ class LevelMargin:
     # one column serves all components.
     log_weights: Array
 
-    is_linear = False
+    is_linear, is_lumpy = False, True
 
     @property
     def has_many_levels(self) -> bool:

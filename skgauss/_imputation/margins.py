@@ -53,11 +53,9 @@ class Margins:
         return np.array([self.spans[j][0] for j in self.numbers], dtype=np.intp)
 
     @cached_property
-    def bounds(self) -> Array:
+    def fill_ranges(self) -> Array:
         """(2, numbers)"""
-        return (
-            np.array([[each.lower, each.upper] for each in self.numbers.values()]).reshape(-1, 2).T
-        )
+        return np.array([each.fill_range for each in self.numbers.values()]).reshape(-1, 2).T
 
     @cached_property
     def _bends(self) -> dict[int, Bend]:

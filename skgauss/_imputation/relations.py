@@ -8,11 +8,14 @@ import numpy as np
 
 from .._kernels.components import Components, Posterior, single
 from .._kernels.dense import Dense
+from .._kernels.linalg import outer
 from .._support.types import Array
 from .marginals import per_cell
 
 # A cell is determined when the rest of its row leaves less than this share of its variance.
 DETERMINED = 1e-6
+# Columns are exclusive if they are never both 1, where independent ones would be this often.
+_FEWEST_CLASHES = 5
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,7 @@ class OneHot:
     is_full: bool
 
     @classmethod
-    def all_in(cls, X: Array, binary: Array) -> list["OneHot"]:
+    def all_in(cls, X: Array, weights: Array, binary: Array) -> list["OneHot"]:
         runs: list[list[int]] = []
         is_taken = np.zeros(len(X), dtype=bool)
         for j in binary.tolist():
@@ -75,11 +78,17 @@ class OneHot:
             else:
                 runs.append([j])
                 is_taken = is_one
-        sums = [(run, X[:, run].sum(axis=1)) for run in runs if len(run) > 1]
-        return [
-            cls(np.array(run), bool((total == 1).any() and not (total == 0).any()))
-            for run, total in sums
-        ]
+        blocks = []
+        for run in (run for run in runs if len(run) > 1):
+            totals = X[:, run].sum(axis=1)
+            is_full = bool((totals == 1).any() and not (totals == 0).any())
+            # Rare flags, and flags that are seldom observed together, are exclusive by chance.
+            observed = weights * ~np.isnan(X[:, run].T)
+            shares = weights @ (X[:, run] == 1) / np.maximum(observed.sum(axis=1), 1)
+            expected = np.triu(outer(shares) * (observed @ ~np.isnan(X[:, run])), 1).sum()
+            if is_full or expected > _FEWEST_CLASHES:
+                blocks.append(cls(np.array(run), is_full))
+        return blocks
 
     def forced(self, X: Array, column: int) -> Array:
         """What the block's other cells leave for `column` in each row, or NaN where it is free."""

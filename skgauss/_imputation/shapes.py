@@ -22,6 +22,9 @@ _MOST_DECIMALS = 4
 # Skewness or kurtosis beyond this many standard errors means that a column is not normal, and a
 # column whose mean is this many deviations above zero does not feel that bound.
 _CLEARLY = 3.0
+# With more of its variance left by the others, a column's fill passes its observed range only
+# when another cell in the row is absurd.
+_WEAKLY_PREDICTED = 0.3
 
 
 def number_margins(
@@ -30,7 +33,7 @@ def number_margins(
     """For sample rows of numeric columns, whose (2, p) `extremes` are those of the whole table."""
     table = Table(X, weights)
     summary = table.columns
-    relations, shifts = _linear_survey(table, control)
+    relations, shifts, noise = _linear_survey(table, control)
     # Where the holes lie far from a column's observed cells, those say nothing of their shape.
     is_shifted = np.abs(shifts) > 1
     lower, upper = _natural_bounds(extremes, summary.scales)
@@ -53,6 +56,8 @@ def number_margins(
             margin = _with_shape(
                 margin, *tally(X[:, j], weights), is_odd[j], is_shifted[j], may_bend
             )
+        if margin.bumps and noise[j] > _WEAKLY_PREDICTED:
+            margin = replace(margin, reach=(float(extremes[0, j]), float(extremes[1, j])))
         margins.append(margin)
     return margins, relations
 
@@ -73,19 +78,20 @@ def _with_shape(
     return replace(margin, bumps=Bumps.of(values, counts, margin.points(values), is_levels))
 
 
-def _linear_survey(table: Table, control: Control) -> tuple[Relations, Array]:
-    """Exact relations, and how many deviations the holes move each column's mean."""
+def _linear_survey(table: Table, control: Control) -> tuple[Relations, Array, Array]:
+    """Exact relations; and for each column, how far the holes move its mean, and its noise."""
     summary = table.columns
-    shifts, varying = np.zeros(len(summary.means)), summary.varying
+    (shifts, noise), varying = np.zeros((2, len(summary.means))), summary.varying
     if not 1 < len(varying) <= min(CHEAP_DENSE_COLUMNS, summary.weight):
-        return Relations.none(), shifts
+        return Relations.none(), shifts, noise
     gaussian, _ = fit_gaussian(
         Rows.of(table).trusting(slice(None)), None, control.loosened(ROUGH_TOL)
     )
     shifts[varying] = gaussian.means[0]
-    related = varying[gaussian.covariance.precisions[0].diagonal() * DETERMINED > 1]
+    noise[varying] = 1 / gaussian.covariance.precisions[0].diagonal()
+    related = varying[noise[varying] < DETERMINED]
     part = summary.restore(gaussian).take_columns(related)
-    return Relations(related, part.means[0], part.covariance.matrices[0]), shifts
+    return Relations(related, part.means[0], part.covariance.matrices[0]), shifts, noise
 
 
 def _natural_bounds(extremes: Array, scales: Array) -> tuple[Array, Array]:
