@@ -1,8 +1,10 @@
 """Lowering KL(original ‖ reduced) by EM on points of the original."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from .._em.loop import Control
+from .._em.loop import Control, Run
 from .._em.maximisation import fit_dense
 from .._em.priors import TargetPrior
 from .._kernels.components import Components, dense_components
@@ -12,6 +14,7 @@ from .._kernels.linalg import outer
 from .._support.leads import is_clear_lead
 from .._support.types import Array
 from .._tables.rows import Rows
+from .bordered import fit_bordered, suits_bordered
 from .greedy import merge_exactly, merge_in_rounds
 from .merging import Merging, merged_groups, runnalls_cost
 from .points import matched_points
@@ -39,8 +42,10 @@ def minimise_kl(
     original: Components[Dense], count: int, n_moves: int, rng: np.random.Generator
 ) -> Components[Dense]:
     """Merge greedily and refine."""
-    rough = merge_in_rounds(original, max(count, _MOST_MERGED_EXACTLY))
-    fewer = merged_groups(original, rough) if len(original) > _MOST_MERGED_EXACTLY else original
+    rough, fewer = np.arange(len(original)), original
+    if len(original) > _MOST_MERGED_EXACTLY:
+        rough = merge_in_rounds(original, max(count, _MOST_MERGED_EXACTLY))
+        fewer = merged_groups(original, rough)
     if len(original) > _FEW_COMPONENTS:
         reduced, has_gained = _refine(original, merge_in_rounds(fewer, count)[rough], n_moves, rng)
         if has_gained or count == 1 or count >= _MOST_MERGED_EXACTLY:
@@ -70,11 +75,11 @@ def _refine(
     # EM's variance floor is absolute, so its unit is a component's width. The whole mixture's
     # would be set by a single far component.
     widths = np.sqrt(merged.weights @ merged.covariance.variances)
-    rows = Rows.in_memory(points / widths, weights)
     control = Control(_TOL, _MOST_STEPS).limited(max(int(_MOST_DENSITIES / n_points / n_groups), 3))
-    best, run = fit_dense(rows, merged.in_units(0, 1 / widths), _NO_PRIOR, control)
+    fit = _fitter(points / widths, weights, n_groups, control)
+    best, run = fit(merged.in_units(0, 1 / widths))
     for _ in range(n_moves):
-        moved, moved_run = fit_dense(rows, _split_and_merge(best, rng), _NO_PRIOR, control)
+        moved, moved_run = fit(_split_and_merge(best, rng))
         if moved_run.objectives[-1] > run.objectives[-1]:
             best, run = moved, moved_run
     best = _with_moments_of(merged, best.in_units(0, widths))
@@ -82,6 +87,16 @@ def _refine(
     points, weights = matched_points(original, groups, merged, n_points // 2, rng)
     gains = best.log_density(points) - merged.log_density(points)
     return (best, True) if is_clear_lead(gains, weights) else (merged, False)
+
+
+def _fitter(
+    points: Array, weights: Array, n_groups: int, control: Control
+) -> Callable[[Components[Dense]], tuple[Components[Dense], Run]]:
+    """EM on these points, as a function of its start."""
+    if suits_bordered(points, n_groups):
+        return lambda start: fit_bordered(points, weights, start, control)
+    rows = Rows.in_memory(points, weights)
+    return lambda start: fit_dense(rows, start, _NO_PRIOR, control)
 
 
 def _split_and_merge(current: Components[Dense], rng: np.random.Generator) -> Components[Dense]:
