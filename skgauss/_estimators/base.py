@@ -22,7 +22,7 @@ from .._support.types import Seed, TableLike
 from .._support.warn import warn
 from .._tables.outliers import warn_of_outliers
 from .._tables.reading import read_table, tabular
-from .._tables.schema import Schema
+from .._tables.schema import Schema, ordered_columns
 from .._tables.table import Table
 from .progress import CallbackSupportMixin, Progress, with_callbacks
 
@@ -165,6 +165,8 @@ class GaussianEstimator(CallbackSupportMixin, TableEstimator):
         return Control(tol, self.max_iter, progress.report)
 
     def _schema_of(self, X: TableLike) -> Schema:
+        # Unordered categories are refused, even where their levels would pass for numbers.
+        ordered_columns(X)
         return Schema.of_numbers(X)
 
     def _read_first(self, X: TableLike, sample_weight: Any = None, **params: Any) -> Table:

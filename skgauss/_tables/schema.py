@@ -196,6 +196,21 @@ class Schema:
         return replace(cls(**state), codings=codings)
 
 
+def ordered_columns(X: TableLike) -> dict[int, Series]:
+    """A frame's ordered categoricals, for a model of numbers. Unordered ones are refused."""
+    if not is_frame(X) or has_numeric_dtypes(X):
+        return {}
+    columns = dict(enumerate(split(X, np.nan)))
+    for series in columns.values():
+        if series.is_categorical and not series.is_ordered:
+            raise ValueError(
+                f"Column {series.label!r} holds unordered categories, which this model cannot "
+                "use. Drop it or encode it; or, if its levels have an order, convert it to "
+                "numbers or, for a factor model, to an ordered categorical."
+            )
+    return {j: series for j, series in columns.items() if series.is_ordered}
+
+
 def _coding_of(series: Series, is_category: bool) -> Coding | None:
     sorts = series.sorts
     if is_category:
