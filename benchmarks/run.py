@@ -7,6 +7,7 @@ import warnings
 
 SECTIONS = [
     "factors",
+    "ordinal",
     "imputation",
     "mixed",
     "inference",
