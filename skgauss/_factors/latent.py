@@ -88,7 +88,8 @@ def estimate_latent(table: Table, ordinal: Array) -> Latent:
     # Weighted sums of features give each column's presence, and its expected latent value.
     presence, values = np.zeros((2, len(products), size))
     presence[starts[continuous], continuous] = values[starts[continuous] + 1, continuous] = 1
-    kept, scales = np.ones(size), {}
+    kept = np.ones(size)
+    scales: dict[int, Scale] = {}
     for count in np.unique(sizes[places]):
         alike = places[sizes[places] == count]
         features = starts[alike] + np.arange(count)[:, None]
@@ -156,7 +157,8 @@ def _feature_products(
         is_level = np.zeros((width, cells.shape[1]), dtype=bool)
         for j, each in levels.items():
             np.equal(each[:, None], cells[j], out=is_level[starts[j] : starts[j] + len(each)])
-        features = is_level.astype(np.float64 if is_weighted or len(continuous) else np.float32)
+        dtype = np.float64 if is_weighted or len(continuous) else np.float32
+        features: Array = is_level.astype(dtype)
         if len(continuous):
             at, z = starts[continuous], zero_filled(cells[continuous])
             features[at], features[at + 1], features[at + 2] = ~np.isnan(cells[continuous]), z, z**2

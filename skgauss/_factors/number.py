@@ -48,7 +48,8 @@ def by_minimum_average_partial(problem: Problem) -> int:
     most = _most_factors(problem)
     if most == 1:
         return 1
-    rest, averages = problem.matrix().copy(), []
+    rest = problem.matrix().copy()
+    averages: list[float] = []
     values, vectors = np.linalg.eigh(rest)
     for value, vector in zip(values[::-1][:most], vectors.T[::-1], strict=False):
         rest -= value * outer(vector)
