@@ -175,3 +175,20 @@ def test_unordered_categories_and_text_are_refused_by_name(call, town):
 def test_a_continuous_column_is_not_taken_as_ordinal():
     with pytest.raises(ValueError, match="distinct values in columns 0, 1"):
         latent_correlation(np.random.default_rng(0).random((200, 2)), True)
+
+
+@pytest.mark.filterwarnings("ignore:The correlations")
+def test_a_pair_never_seen_together_is_left_out_of_the_fit():
+    X = items("skewed", 1, 4000)
+    X[:2000, 0] = X[2000:, 1] = np.nan
+    with pytest.warns(UserWarning, match="never observed together"):
+        model = FactorAnalysisEM(1, ordinal=True).fit(X)
+    # Descending cuts make every other three items reverse-keyed.
+    loadings = model.loadings_[:, 0] * np.sign(model.loadings_[0, 0])
+    assert_allclose(loadings, 0.75 * (-1) ** (np.arange(12) // 3), atol=0.05)
+
+
+def test_a_constant_item_leaves_the_others_as_they_were():
+    X = items("binary", 2)
+    wider, model = np.insert(X, 3, 1, axis=1), FactorAnalysisEM(2, ordinal=True, scores="bartlett")
+    assert_allclose(model.fit_transform(wider), model.fit_transform(X), atol=1e-6)
