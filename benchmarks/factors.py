@@ -9,6 +9,7 @@ from skgauss import FactorAnalysisEM, Gaussian
 
 
 def against_scikit_learn(name, X, count):
+    X = (X - X.mean(axis=0)) / X.std(axis=0)
     times, models = race(
         lambda: FactorAnalysisEM(count).fit(X), lambda: FactorAnalysis(count).fit(X)
     )
@@ -32,6 +33,15 @@ def against_factanal(name, X, count):
     )
 
 
+def errors_against_lavaan(name, X, count):
+    largest = 'max(with(standardizedSolution(fit[[1]]), se[op == "=~"]))'
+    seconds, (peer,) = time_in_r("lavaan", X, f"efa(x, nfactors = {count})", largest)
+    model = FactorAnalysisEM(count, rotation="geomin")
+    (ours,), (errors,) = race(lambda: model.fit(X).standard_errors(X))
+    quality = f"largest error {errors['loadings'].max():.4f} | {peer:.4f}"
+    report(f"{name}, geomin with standard errors: lavaan", ours, seconds, quality)
+
+
 def main():
     heading("Factor analysis: scikit-learn")
     ratios = [against_scikit_learn(*case) for case in factor_tables()]
@@ -49,6 +59,8 @@ def main():
         report(
             "bfi with its holes: lavaan", ours, seconds, f"{model.loglike_[-1]:.3f} | {peer:.3f}"
         )
+        errors_against_lavaan("bfi", bfi[~np.isnan(bfi).any(axis=1)], 5)
+    tall = (tall - tall.mean(axis=0)) / tall.std(axis=0)
     holed = hide(tall, 0.2)
     times, _ = race(lambda: FactorAnalysisEM(10).fit(holed), lambda: FactorAnalysis(10).fit(tall))
     report("100,000 x 100, 20% missing: scikit-learn, none missing", *times)
