@@ -1,7 +1,7 @@
 """A fitted factor model set against data: its residuals, its test and its sampling errors."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +13,7 @@ from .._support.warn import warn
 from .._tables.rows import Rows
 from .information import Information, correlation_covariance, has_room, n_moments
 from .model import FactorModel
-from .sandwich import jacobian, loading_errors, residual_covariance
+from .sandwich import effective_parameters, jacobian, loading_errors, residual_covariance
 from .statistics import Misfit, Saturated, adequacy, as_correlation, corrected_rows, indices
 
 # Rows times squared moments: past this, `statistics` leaves out what needs a sandwich.
@@ -116,13 +116,29 @@ class Evidence:
         if not self._can_correct():
             return np.nan, unknown
         information = self._information(self.saturated.mean, self.saturated.covariance)
-        left = self._residual_covariances(information.curvature, information.moment_covariance())
-        scale = float(np.vdot(information.curvature, left[0])) / self._df
-        # Few rows for each pair can leave the unrestricted fit without a proper maximum.
-        scale = scale if scale > 0 else np.nan
+        if not self.are_sampled:
+            information = replace(information, spread=information.curvature)
+        moments = information.moment_covariance()
+        left = self._residual_covariances(information.curvature, moments)
+        scale = _scale(np.vdot(information.curvature, left[0]), self._df)
         if len(self.saturated.unseen_pairs):
             return scale, unknown
-        return scale, self._complete_misfits(self.saturated.covariance, left)
+        model, baseline = self._complete_misfits(self.saturated.covariance, left)
+        if self.rows is not None and self.rows.is_complete:
+            # As in lavaan's MLR, each model's share of chance is judged at its own fit.
+            size, chance = len(self.implied), np.vdot(information.curvature, moments)
+            independent = FactorModel(np.zeros(size), np.zeros((size, 0)), np.ones(size))
+            model = self._rescaled(model, self.model, float(chance))
+            baseline, scale = self._rescaled(baseline, independent, float(chance)), model.scale
+        return scale, (model, baseline)
+
+    def _rescaled(self, misfit: Misfit, model: FactorModel, chance: float) -> Misfit:
+        own = self._information(
+            model.mean, model.loadings @ model.loadings.T + np.diag(model.noise)
+        )
+        left = chance - effective_parameters(model.loadings, own)
+        # A difference of two estimates can fall below 0, which the scale that it replaces cannot.
+        return replace(misfit, scale=left / misfit.df) if left > 0 else misfit
 
     def _residual_covariances(self, curvature: Array, moment_covariance: Array) -> list[Array]:
         """Those that the model leaves, and the baseline."""
@@ -137,8 +153,8 @@ class Evidence:
         curvature = Information.expected(covariance, saturated.n_samples).curvature
 
         def misfit(mean: Array, implied: Array, df: int, left: Array) -> Misfit:
-            scale = float(np.vdot(curvature, left)) / df
-            return Misfit(saturated.chi2_of(mean, implied), df, scale if scale > 0 else np.nan)
+            scale = _scale(np.vdot(curvature, left), df)
+            return Misfit(saturated.chi2_of(mean, implied), df, scale)
 
         return (
             misfit(self.model.mean, self.implied, self._df, left[0]),
@@ -213,3 +229,8 @@ def require_room_for_errors(n_columns: int) -> None:
             f"Too large: standard errors for {n_columns:,} columns would take over 3 GiB of "
             "memory. Fit fewer columns, or bootstrap the rows."
         )
+
+
+def _scale(expected: float, df: int) -> float:
+    # Few rows for each pair can leave the unrestricted fit without a proper maximum.
+    return float(expected) / df if expected > 0 else np.nan

@@ -36,18 +36,31 @@ def turns(count: int) -> Array:
     return units - units.mT
 
 
+def _curvature(derivatives: Array, basis: Array, information: Information) -> Array:
+    """That of the objective in the model's parameters."""
+    curvature, n_free = derivatives.T @ information.curvature @ derivatives, basis.shape[1]
+    if information.slope is not None:
+        # The covariance is quadratic in the loadings, which bends the objective where it misfits.
+        bend = np.kron(2 * information.slope, np.eye(len(basis) // len(information.slope)))
+        curvature[:n_free, :n_free] -= basis.T @ bend @ basis
+    return curvature
+
+
+def effective_parameters(loadings: Array, information: Information) -> float:
+    """Takeuchi's count: twice the log-likelihood that a model gains by fitting chance."""
+    derivatives = jacobian(loadings)
+    curvature = _curvature(derivatives, free_directions(loadings), information)
+    inverse = np.linalg.pinv(curvature, _FLAT, hermitian=True)
+    return float(np.vdot(inverse, derivatives.T @ information.spread @ derivatives))
+
+
 def loading_errors(
     loadings: Array, noise: Array, information: Information, is_robust: bool
 ) -> Array:
     """(q, p, k) independent errors of the standardised loadings, each of one deviation."""
     size, count = loadings.shape
     derivatives, basis = jacobian(loadings), free_directions(loadings)
-    n_free = basis.shape[1]
-    curvature = derivatives.T @ information.curvature @ derivatives
-    if information.slope is not None:
-        # The covariance is quadratic in the loadings, which bends the objective where it misfits.
-        bend = np.kron(2 * information.slope, np.eye(count))
-        curvature[:n_free, :n_free] -= basis.T @ bend @ basis
+    n_free, curvature = basis.shape[1], _curvature(derivatives, basis, information)
     # Least squares on correlations has no noise variances or means to estimate.
     is_fitted = curvature.diagonal() != 0
     values, vectors = np.linalg.eigh(curvature + np.diag(~is_fitted) * curvature.max())
