@@ -21,7 +21,7 @@ SHAPES = {
 }
 
 
-def shaped(kind, n_rows=3000, seed=0):
+def shaped(kind, n_rows=8000, seed=0):
     X = two_factors(n_rows, seed)
     X[:, 0] = SHAPES[kind](X[:, 0])
     return X
@@ -50,7 +50,7 @@ def test_draws_and_medians_are_possible_and_unbiased(kind):
 
 
 def test_a_lognormal_column_has_the_lognormal_conditional():
-    X = shaped("amount", 8000)[:, :2]
+    X = shaped("amount", 24_000)[:, :2]
     rows = np.array([[np.nan, -1], [np.nan, 1.0]])
     exact = stats.lognorm(np.sqrt(1 - 0.72**2), scale=np.exp(0.72 * rows[:, 1]))
     model = GaussianConditioner().fit(X)

@@ -95,7 +95,9 @@ class NumberMargin:
         """(B, e) log weights, means and variances of each prediction times the bumps."""
         if self.bumps is None:
             return np.zeros_like(found.means), found.means, found.covariances[0]
-        log_odds, means, variances = self.bumps.times(found.means[0], found.covariances[0, 0])
+        log_odds, means, variances = self.bumps.times(
+            found.means[0], found.covariances[0, 0], found.labels
+        )
         log_odds += self.bumps.log_weights.take(found.labels, axis=1)
         return log_odds, means, variances
 

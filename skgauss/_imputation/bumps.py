@@ -33,6 +33,8 @@ class Bumps:
     counts: Array
     tails: Array  # (2,): where the first bump ends and the last begins, or NaN if not a half-line
     log_weights: Array  # (B, K), for each component
+    # (B, K): what undoes the pull of a component's own density, which its cells already show.
+    offsets: Array
 
     @classmethod
     def of(cls, values: Array, counts: Array, points: Array, is_levels: bool) -> "Bumps":
@@ -56,7 +58,7 @@ class Bumps:
         if np.isnan(tails[1]) and variances[-1]:
             past = np.nextafter(values[-1], np.inf)
             tails[1], table = points[-1], np.c_[table, [past, points[-1], variances[-1], 0.5]]
-        return cls(table[0], table[1], table[2], table[3], tails, np.zeros((table.shape[1], 1)))
+        return cls(table[0], table[1], table[2], table[3], tails, *np.zeros((2, table.shape[1], 1)))
 
     @property
     def is_exact(self) -> Array:
@@ -65,8 +67,10 @@ class Bumps:
     def places(self, cells: Array) -> Array:
         return np.maximum(np.searchsorted(self.values, cells, side="right") - 1, 0)
 
-    def times(self, means: Array, variances: Array) -> tuple[Array, Array, Array]:
-        """For (e,) Gaussians, the (B, e) log masses, means and variances of their products."""
+    def times(
+        self, means: Array, variances: Array, labels: Array | None = None
+    ) -> tuple[Array, Array, Array]:
+        """For (e,) Gaussians of components `labels`: the (B, e) products' log masses and moments."""
         gaps = self.centres[:, None] - means
         spreads = variances + self.variances[:, None] if self.variances.any() else variances[None]
         # Normal tails would turn a slight shift into overwhelming odds for a rare, distant value.
@@ -79,6 +83,8 @@ class Bumps:
         log_masses *= -(freedom + 1) / 2
         log_masses -= np.log(spreads) / 2
         pulls = variances / spreads
+        if labels is not None and self.variances.any():
+            gaps += self.offsets.take(labels, axis=1)
         gaps *= pulls
         gaps += means
         products = log_masses, gaps, pulls * self.variances[:, None]
@@ -102,7 +108,8 @@ class Bumps:
         # Few cells are smoothed by each bump's cells, shared among components by their masses.
         expected = normalise((log_masses + np.log(totals + 1e-9)).T, self.counts)[0].T
         shares = counts + _PRIOR_CELLS * expected / expected.sum(axis=0)
-        return replace(self, log_weights=np.log(shares) - log_masses)
+        offsets = self.variances[:, None] * (self.centres[:, None] - centres) / variances
+        return replace(self, log_weights=np.log(shares) - log_masses, offsets=offsets)
 
 
 def _starts_of_groups(counts: Array) -> Array:

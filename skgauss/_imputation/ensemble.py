@@ -32,14 +32,14 @@ _FEWEST_ROWS_PER_CLUSTER = 4
 # A member is left out where its covariances would hold more numbers than this.
 _MOST_MEMBER_NUMBERS = 2**19
 # The share of cells that is hidden, in as many rows as it takes to hide this many.
-_HIDDEN_SHARE, _HIDDEN_CELLS = 0.15, 1200
+_HIDDEN_SHARE, _HIDDEN_CELLS = 0.15, 1800
 # A component's covariance is shrunk toward its member's by this many rows for each coordinate.
 # As parts of one mixture, members are weighted by their densities, which takes steadier ones.
 _PRIOR_ROWS, _PRIOR_ROWS_IN_ONE_MIXTURE = 0.1, 1.2
 # The share of a discrete coordinate's noise that every component keeps, so that none clings to it.
 _DISCRETE_NOISE = 0.15
 # Narrow tables take further EM steps, up to this many over their number of coordinates.
-_STEP_BUDGET = 24
+_STEP_BUDGET = 32
 # Each member gives this share to the Gaussian with each coordinate's noise added again.
 _LOOSE_SHARE = 0.03
 # Keeps exact relations from deciding which components are near a row.
@@ -48,7 +48,7 @@ _LEAST_BLUR = 1e-3
 # coordinate, over its number of rows.
 _WIDENING = 0.35
 # The members' weights are evened out as by this many cells on which their errors are independent.
-_EVENING_CELLS = 3.0
+_EVENING_CELLS = 12.0
 
 
 @dataclass(frozen=True)
@@ -89,6 +89,8 @@ def fit_ensemble(
     sizes = [size for size in _MEMBER_SIZES if size <= most]
     if len(sizes) < 2 or len(set(origins.owners)) < 2:
         return Committee(gaussian)
+    # The lowest keys lie in stripes across a narrow table, which would bias the votes.
+    sample = sample.take(rng.permutation(len(sample.X)))
     is_hidden = _hide(sample.X, origins.owners, rng)
     X, judged = sample.X.copy(), slice(len(is_hidden))
     X[judged][is_hidden] = np.nan

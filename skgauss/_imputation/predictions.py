@@ -107,6 +107,8 @@ class Committee(Generic[Kind]):
         """A mask of the (K, n) shares that matter, and those shares, summing to 1 in each row."""
         # Within a committee a slight share is one of many. In one mixture it may be its whole tail.
         is_likely = shares > shares.max(axis=0) * _SLIGHT ** (1 if len(self.starts) > 1 else 4)
+        # A rare kind of row has only slight shares, which count unless the row speaks against it.
+        is_likely |= 4 * shares > self.components.weights[:, None]
         shares *= is_likely
         return is_likely, (shares / shares.sum(axis=0))[is_likely]
 
