@@ -160,6 +160,15 @@ def test_with_sampling_weights_a_true_model_is_seldom_rejected():
     assert 0.03 <= np.mean(np.less(p_values, 0.05)) <= 0.08
 
 
+@pytest.mark.parametrize("ordinal", [True, "from_dtype"])
+def test_least_squares_seldom_rejects_a_true_model(ordinal):
+    rng, model = np.random.default_rng(0), FactorAnalysisEM(2, method="minres", ordinal=ordinal)
+    tables = (simulated(rng, 600) for _ in range(300))
+    tables = (np.digitize(X, [-0.5, 0.5]) if ordinal is True else X for X in tables)
+    p_values = [model.fit(X).fit_statistics(X)["p_value"] for X in tables]
+    assert 0.02 <= np.mean(np.less(p_values, 0.05)) <= 0.08
+
+
 def test_counts_are_repeated_rows(items):
     X, counts = items.copy(), np.arange(1000) % 3
     X[::7, 2] = np.nan

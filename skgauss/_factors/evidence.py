@@ -120,7 +120,7 @@ class Evidence:
             information = replace(information, spread=information.curvature)
         moments = information.moment_covariance()
         left = self._residual_covariances(information.curvature, moments)
-        scale = _scale(np.vdot(information.curvature, left[0]), self._df)
+        scale = _scale(information.curvature, left[0], self._df)
         if len(self.saturated.unseen_pairs):
             return scale, unknown
         model, baseline = self._complete_misfits(self.saturated.covariance, left)
@@ -153,7 +153,7 @@ class Evidence:
         curvature = Information.expected(covariance, saturated.n_samples).curvature
 
         def misfit(mean: Array, implied: Array, df: int, left: Array) -> Misfit:
-            scale = _scale(np.vdot(curvature, left), df)
+            scale = _scale(curvature, left, df)
             return Misfit(saturated.chi2_of(mean, implied), df, scale)
 
         return (
@@ -182,6 +182,8 @@ class LeastSquaresEvidence(Evidence):
         elif df > 0 and not len(self.saturated.unseen_pairs) and self._can_correct():
             information = self._least_squares()
             left = self._residual_covariances(information.curvature, information.spread)
+            # The uniquenesses take up whatever the loadings leave on the diagonal.
+            left = [each * outer(information.curvature.diagonal()) for each in left]
             # Scaled and shifted to have the mean and the variance of a χ².
             squares = float(np.sum(self.residuals() ** 2)) / 2
             stretch = np.sqrt(df / np.vdot(left[0], left[0]))
@@ -205,7 +207,9 @@ class LeastSquaresEvidence(Evidence):
 
     def _complete_misfits(self, covariance: Array, left: list[Array]) -> tuple[Misfit, Misfit]:
         unit = Saturated.of_correlation(covariance, self.saturated.n_samples)
-        return Evidence(self.model, unit)._complete_misfits(self.implied, left)
+        model, baseline = Evidence(self.model, unit)._complete_misfits(self.implied, left)
+        # As in lavaan, each model's share of chance is judged at its own fit.
+        return model, replace(baseline, scale=unit.n_samples * left[1].trace() / baseline.df)
 
     def _least_squares(self) -> Information:
         if self.latent_covariance is not None:
@@ -231,6 +235,7 @@ def require_room_for_errors(n_columns: int) -> None:
         )
 
 
-def _scale(expected: float, df: int) -> float:
+def _scale(curvature: Array, left: Array, df: int) -> float:
+    expected = float(np.vdot(curvature, left))
     # Few rows for each pair can leave the unrestricted fit without a proper maximum.
-    return float(expected) / df if expected > 0 else np.nan
+    return expected / df if expected > 0 else np.nan
