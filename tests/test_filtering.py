@@ -1,6 +1,7 @@
 """The operations that a filter needs: their laws on generated distributions, and their errors."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
@@ -166,3 +167,26 @@ def test_min_weight_drops_light_components_and_keeps_the_mass():
 def test_errors_say_what_is_wrong(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_a_labelled_map_is_matched_by_name():
+    reads_x = pd.Series({"v": 0.0, "x": 1.0})
+    assert_allclose(PAIR.affine(reads_x).means, PAIR.marginal("x").means)
+    assert_allclose(PAIR.observe(reads_x.to_frame().T, 3, 1).mean, PAIR.observe([1, 0], 3, 1).mean)
+    motion = pd.DataFrame([[1, 0], [1, 1]], index=["v", "x"], columns=["v", "x"])
+    moved = PAIR.affine(motion, pd.Series({"x": 5, "v": 0}), names=True).marginal(["x", "v"])
+    assert_allclose(moved.means, PAIR.affine([[1, 1], [0, 1]], [5, 0]).means)
+    with pytest.raises(ValueError, match="names differ"):
+        PAIR.affine(pd.Series({"x": 1, "speed": 0}))
+
+
+@pytest.mark.parametrize("A", [1, pd.DataFrame(np.eye(2), index=["x", "v"], columns=["x", "v"])])
+@pytest.mark.parametrize(
+    "noise",
+    [pd.Series({"v": 9, "x": 1}), pd.DataFrame(np.diag([9, 1]), ["v", "x"], ["v", "x"])],
+)
+def test_labelled_readings_and_noise_follow_the_rows_of_the_map(A, noise):
+    reading, expected = pd.Series({"v": 7, "x": 2}), PAIR.observe(1, [2, 7], [1, 9])
+    assert_allclose(PAIR.observe(A, reading, noise).mean, expected.mean)
+    assert_allclose(PAIR.observe_any(A, reading.to_frame().T, noise).mean, expected.mean)
+    assert_allclose(PAIR.affine(A, noise=noise).covariance, PAIR.covariance + np.diag([1, 9]))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -32,6 +33,20 @@ def finite_vector(values: ArrayLike, name: str) -> Array:
             f"{name} must be a number or a non-empty vector; got shape {vector.shape}."
         )
     return vector
+
+
+def in_order(values: ArrayLike, names: Names) -> ArrayLike:
+    """A frame's columns, or a series' cells, in the order of `names` where both are named."""
+    labels = column_names(values)
+    if names is None or labels is None:
+        return values
+    order = alignment(names, len(names), labels, len(labels))
+    return values if order is None else as_numbers(values)[..., order]
+
+
+def row_names(values: Any) -> Names:
+    """The text labels of a pandas frame's rows. Other tables have none."""
+    return column_names(values.T) if nw.dependencies.is_pandas_dataframe(values) else None
 
 
 def symmetric_matrices(values: ArrayLike, shape: tuple[int, ...], name: str) -> Array:

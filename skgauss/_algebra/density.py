@@ -17,7 +17,14 @@ from .._kernels.low_rank import LowRank
 from .._kernels.products import multiply
 from .._kernels.updates import observed
 from .._support.limits import MAX_DRAWN_NUMBERS, require_room
-from .._support.names import Column, alignment, checked_names, kept_positions, names_at
+from .._support.names import (
+    Column,
+    alignment,
+    checked_names,
+    column_names,
+    kept_positions,
+    names_at,
+)
 from .._support.parameters import check_count, generator
 from .._support.types import Array, Names, Seed, TableLike
 from . import checks, univariate
@@ -146,13 +153,13 @@ class Density(Value):
         >>> Gaussian([0, 0], [[1, 0], [0, 1]]).observe([1, 1], 3, noise=1).mean
         array([1., 1.])
         """
-        matrix = _linear_map(A, self._components.n_columns)
-        seen = checks.finite_vector(value, "value")
+        matrix, outputs = self._linear_map(A)
+        seen = checks.finite_vector(checks.in_order(value, outputs), "value")
         if len(seen) != len(matrix):
             raise ValueError(
                 f"value must have shape ({len(matrix)},), one for each row of A; got {seen.shape}."
             )
-        return self._of(*self._observed(matrix, seen[None], np.zeros(1), noise))
+        return self._of(*self._observed(matrix, seen[None], np.zeros(1), noise, outputs))
 
     def observe_any(
         self, A: ArrayLike, values: ArrayLike, noise: ArrayLike, weights: ArrayLike | None = None
@@ -173,8 +180,10 @@ class Density(Value):
         weights : array-like of shape (n,), optional
             Positive factors, which are not normalised. By default, 1 each.
         """
-        matrix = _linear_map(A, self._components.n_columns)
-        seen = checks.finite_array(values, "values")
+        matrix, outputs = self._linear_map(A)
+        # With one reading to a candidate, a series' labels are those of the candidates.
+        ordered = checks.in_order(values, outputs) if np.ndim(values) > 1 else values
+        seen = checks.finite_array(ordered, "values")
         if seen.ndim == len(matrix) == 1:
             seen = seen[:, None]
         if seen.shape[1:] != (len(matrix),) or not len(seen):
@@ -186,14 +195,14 @@ class Density(Value):
         )
         if len(factors) != len(seen) or factors.min() <= 0:
             raise ValueError(f"weights must be {len(seen)} positive numbers, one for each value.")
-        return self._sum_class._of(*self._observed(matrix, seen, np.log(factors), noise))
+        return self._sum_class._of(*self._observed(matrix, seen, np.log(factors), noise, outputs))
 
     def _observed(
-        self, matrix: Array, values: Array, log_weights: Array, noise: ArrayLike
+        self, matrix: Array, values: Array, log_weights: Array, noise: ArrayLike, outputs: Names
     ) -> tuple[Components[Covariance], Names, float]:
         prior, size = self._components, len(matrix)
         require_dense_room(len(prior) * len(values), max(size, prior.n_columns))
-        added = _noise_matrix(noise, size)
+        added = _noise_matrix(noise, size, outputs)
         if not is_positive_definite(Dense(added[None]), checks.round_off_of(noise)):
             raise ValueError(
                 "noise must be positive definite, or the posterior would have no density. "
@@ -223,12 +232,15 @@ class Density(Value):
             Names for the m columns of the result, or True to keep the present ones.
         """
         parts = self._components
-        matrix = _linear_map(A, parts.n_columns)
+        matrix, outputs = self._linear_map(A)
         size = len(matrix)
-        if isinstance(names, bool):
+        if names is True and outputs and set(outputs) == set(self._names or ()):
+            # The rows of A say which of the present columns each one becomes.
+            names = outputs
+        elif isinstance(names, bool):
             names = self._names if names else None
         new_names = checked_names(names, size)
-        shift = checks.finite_array(0 if b is None else b, "b")
+        shift = checks.finite_array(0 if b is None else checks.in_order(b, outputs), "b")
         if shift.shape not in ((), (size,)):
             raise ValueError(
                 f"b must have shape ({size},), one for each row of A; got {shift.shape}."
@@ -238,7 +250,7 @@ class Density(Value):
         # Where rows of A are dependent, its round-off enters the variance squared.
         round_off: float | Array = checks.round_off_of(A) ** 2
         if noise is not None:
-            added = _noise_matrix(noise, size)
+            added = _noise_matrix(noise, size, outputs)
             allowed = max(_ROUND_OFF, size * checks.round_off_of(noise))
             if checks.smallest_correlation_eigenvalues(added) < -allowed:
                 raise ValueError(
@@ -250,6 +262,18 @@ class Density(Value):
         covariance = checks.positive_definite(matrices, "The covariance of A x + noise", round_off)
         mapped = Components(parts.log_weights, parts.means @ matrix.T + shift, covariance)
         return self._of(mapped, new_names, self._log_mass)
+
+    def _linear_map(self, A: ArrayLike) -> tuple[Array, Names]:
+        """A as a matrix over our columns, and the names of its rows where they are known."""
+        n_columns = self._components.n_columns
+        matrix = checks.finite_array(checks.in_order(A, self._names), "A")
+        if matrix.ndim == 0:
+            require_dense_room(1, n_columns)
+            return matrix * np.eye(n_columns), self._names
+        matrix = np.atleast_2d(matrix)
+        if matrix.shape[1:] != (n_columns,) or not len(matrix):
+            raise ValueError(f"A must have shape (m, {n_columns}); got {matrix.shape}.")
+        return matrix, checks.row_names(A)
 
     def __add__(self, other: object) -> Any:
         if not isinstance(other, Density):
@@ -328,18 +352,9 @@ def aligned_components(density: Density, names: Names, n_columns: int) -> Compon
     return parts if order is None else parts.take_columns(order)
 
 
-def _noise_matrix(noise: ArrayLike, size: int) -> Array:
+def _noise_matrix(noise: ArrayLike, size: int, names: Names) -> Array:
     if np.shape(noise) in ((), (size,)):
-        return checks.finite_array(noise, "noise") * np.eye(size)
-    return checks.symmetric_matrices(noise, (size, size), "noise")
-
-
-def _linear_map(A: ArrayLike, n_columns: int) -> Array:
-    matrix = checks.finite_array(A, "A")
-    if matrix.ndim == 0:
-        require_dense_room(1, n_columns)
-        matrix = matrix * np.eye(n_columns)
-    matrix = np.atleast_2d(matrix)
-    if matrix.shape[1:] != (n_columns,) or not len(matrix):
-        raise ValueError(f"A must have shape (m, {n_columns}); got {matrix.shape}.")
-    return matrix
+        return checks.finite_array(checks.in_order(noise, names), "noise") * np.eye(size)
+    matrix = checks.symmetric_matrices(noise, (size, size), "noise")
+    order = alignment(names, size, column_names(noise), size)
+    return matrix if order is None else matrix[np.ix_(order, order)]
