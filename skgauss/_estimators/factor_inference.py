@@ -108,8 +108,9 @@ class FactorInference(InformationCriteria):
             - ``kmo``, the array ``item_kmo``, and Bartlett's test of sphericity, as
               ``sphericity_chi2``, ``sphericity_df`` and ``sphericity_p_value``.
 
-            What is not valid is NaN: the indices where ``df`` is negative, and all that rests on a
-            maximised likelihood after least squares.
+            What is not valid is NaN: the indices where ``df`` is negative, all that rests on a
+            maximised likelihood after least squares, and KMO and the robust indices of
+            correlations that had to be repaired.
         """
         evidence, columns = self._evidence(X, sample_weight, covariance, n_samples)
         _warn_of_unseen(columns.varying[evidence.saturated.unseen_pairs], self._schema.names)
@@ -338,7 +339,9 @@ class FactorInference(InformationCriteria):
         is_plain = rows.is_complete and not (are_sampled or self.thresholds_)
         covariance = None if is_plain else partial(latent_covariance, table, latent)
         model = self._unit_model(latent.varying)
-        return LeastSquaresEvidence(model, saturated, rows, are_sampled, covariance)
+        return LeastSquaresEvidence(
+            model, saturated, rows, are_sampled, covariance, latent.is_repaired
+        )
 
     def _against(
         self,

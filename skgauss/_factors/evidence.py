@@ -168,6 +168,7 @@ class LeastSquaresEvidence(Evidence):
 
     # Gives the covariance of the correlations above the diagonal, unless normal theory does.
     latent_covariance: Callable[[], Array] | None = None
+    is_repaired: bool = False
 
     def srmr(self) -> float:
         residuals = self.residuals()
@@ -177,7 +178,7 @@ class LeastSquaresEvidence(Evidence):
         df, n = self._df, self.saturated.n_samples
         unknown = test = Misfit(np.nan, df)
         robust = unknown, unknown
-        if df == 0:
+        if df == 0 and not self.is_repaired:
             robust = Misfit(0, 0), unknown
         elif df > 0 and not len(self.saturated.unseen_pairs) and self._can_correct():
             information = self._least_squares()
@@ -188,7 +189,8 @@ class LeastSquaresEvidence(Evidence):
             squares = float(np.sum(self.residuals() ** 2)) / 2
             stretch = np.sqrt(df / np.vdot(left[0], left[0]))
             test = Misfit(float(df + stretch * (squares - left[0].trace())), df)
-            robust = self._complete_misfits(self.correlation, left)
+            if not self.is_repaired:
+                robust = self._complete_misfits(self.correlation, left)
         statistics = {
             "chi2": np.nan,
             "chi2_scaled": test.chi2,
@@ -203,6 +205,14 @@ class LeastSquaresEvidence(Evidence):
         if self.latent_covariance is not None:
             # Bartlett's test is for complete Gaussian rows, and these correlations vary more.
             statistics |= dict.fromkeys(["sphericity_chi2", "sphericity_p_value"], np.nan)
+        if self.is_repaired:
+            # A determinant or an inverse would tell only how far the repair raised the eigenvalues.
+            warn(
+                "The correlations are not positive definite, so kmo and the robust indices are "
+                "NaN. Judge the fit by p_value and srmr."
+            )
+            statistics |= dict.fromkeys(["kmo", "sphericity_chi2", "sphericity_p_value"], np.nan)
+            statistics["item_kmo"] = np.full(len(self.implied), np.nan)
         return statistics
 
     def _complete_misfits(self, covariance: Array, left: list[Array]) -> tuple[Misfit, Misfit]:

@@ -48,6 +48,10 @@ class Latent:
     def continuous(self) -> Array:
         return np.delete(np.arange(len(self.varying)), list(self.scales))
 
+    @property
+    def is_repaired(self) -> bool:
+        return self.correlation is not self.pairwise
+
     def warn_of_faults(self, names: Names, fate_of_unseen: str) -> None:
         unseen = self.varying[np.argwhere(np.triu(self.overlaps == 0))]
         if len(unseen):
@@ -56,7 +60,7 @@ class Latent:
                 f"as {describe_columns(unseen[0], names)}). {fate_of_unseen}"
             )
         change = np.abs(self.correlation - self.pairwise).max(initial=0)
-        if self.correlation is not self.pairwise:
+        if self.is_repaired:
             least, n_columns = np.linalg.eigvalsh(self.pairwise)[0], len(self.varying)
             # Singular is no fault of the estimates: there are few rows, or a column is repeated.
             if least < -DOUBLE_ROUND_OFF * n_columns**2:
