@@ -12,8 +12,8 @@ from .._factors import number
 from .._factors.problem import Problem
 from .._support.parameters import check_count, fitting_generator
 from .._support.types import Seed, TableLike
-from .._tables.reading import read_numbers
-from .._tables.rows import Rows
+from .._tables.ordinal import ordinal_schema
+from .._tables.reading import read_table, tabular
 from ._style import BLUE, INCHES_PER_LETTER, INCHES_PER_ROW, RED, column_label, new_axes
 
 _INCHES_PER_FACTOR = 0.6
@@ -61,6 +61,7 @@ def loadings(model: FactorAnalysisEM, *, ax: Axes | None = None) -> Axes:
 def scree(
     X: TableLike,
     *,
+    ordinal: Any = "from_dtype",
     n_eigenvalues: int = 25,
     sample_weight: Any = None,
     random_state: Seed = None,
@@ -72,6 +73,9 @@ def scree(
     ----------
     X : array-like or DataFrame of shape (n_samples, n_features)
         It may have holes.
+    ordinal : "from_dtype", bool or list, default="from_dtype"
+        The ordinal columns, as for `FactorAnalysisEM`. With any, the eigenvalues are those of
+        `latent_correlation`, and chance allows for its noisier estimates.
     n_eigenvalues : int, default=25
         The most to show.
     sample_weight : array-like of shape (n_samples,), optional
@@ -83,10 +87,13 @@ def scree(
     matplotlib.axes.Axes
     """
     check_count("n_eigenvalues", n_eigenvalues)
-    rows = Rows.of(read_numbers(X, sample_weight))
-    values, chance = number.scree(
-        Problem.of_rows(rows), n_eigenvalues, fitting_generator(random_state)
-    )
+    X = tabular(X)
+    schema = ordinal_schema(X, ordinal)
+    table = read_table(X, schema, sample_weight)
+    problem = Problem.of_table(table, schema.having("category"))
+    if problem.latent is not None:
+        problem.latent.warn_of_faults(table.names, "They count as uncorrelated.")
+    values, chance = number.scree(problem, n_eigenvalues, fitting_generator(random_state))
     ranks, n_above = np.arange(1, len(values) + 1), int(np.cumprod(values > chance).sum())
     ax = ax or new_axes()
     ax.plot(ranks, values, "o-", color=BLUE, markerfacecolor="white", label="this table")
