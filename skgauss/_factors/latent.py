@@ -40,11 +40,6 @@ class Latent:
     varying: Array
 
     @property
-    def thresholds(self) -> dict[int, Array]:
-        """By position in the table."""
-        return {int(self.varying[j]): scale.thresholds for j, scale in self.scales.items()}
-
-    @property
     def continuous(self) -> Array:
         return np.delete(np.arange(len(self.varying)), list(self.scales))
 
