@@ -70,7 +70,7 @@ class Bumps:
     def times(
         self, means: Array, variances: Array, labels: Array | None = None
     ) -> tuple[Array, Array, Array]:
-        """For (e,) Gaussians of components `labels`: the (B, e) products' log masses and moments."""
+        """The (B, e) log masses, means and variances of products with (e,) Gaussians."""
         gaps = self.centres[:, None] - means
         spreads = variances + self.variances[:, None] if self.variances.any() else variances[None]
         # Normal tails would turn a slight shift into overwhelming odds for a rare, distant value.

@@ -42,6 +42,8 @@ _DISCRETE_NOISE = 0.15
 _STEP_BUDGET = 32
 # Each member gives this share to the Gaussian with each coordinate's noise added again.
 _LOOSE_SHARE = 0.03
+# A row is shared by the two components of each member that fit it best, and by any this close.
+_CLOSE_NATS = 2.0
 # Keeps exact relations from deciding which components are near a row.
 _LEAST_BLUR = 1e-3
 # New rows lie farther from a cluster than the few that it was fitted to: by this share for each
@@ -150,7 +152,7 @@ def _metrics(
 
 @dataclass(frozen=True)
 class _Trainer:
-    """EM for all members at once, in which a row is shared by two components of each."""
+    """EM for all members at once, in which a row is shared by a few components of each."""
 
     gaussian: Components[Dense]
     unknown: Array  # what the Gaussian's fills lack, on average, of the covariance
@@ -158,7 +160,7 @@ class _Trainer:
     shrinkage: float | None
 
     def nearest(self, committee: Committee[Dense], filled: Array) -> Array:
-        """A (K, n) mask of the two components of each member that best fit each completed row."""
+        """A (K, n) mask of the few components of each member that best fit each completed row."""
         model = committee.components
         blurred = Dense(
             model.covariance.matrices + self.unknown + _LEAST_BLUR * np.eye(model.n_columns)
@@ -170,8 +172,9 @@ class _Trainer:
             )
             for member in committee.members:
                 part = scores[member]
-                second = np.where(part < part.max(axis=0), part, -np.inf).max(axis=0)
-                is_near[member, block.rows] = part >= second
+                best = part.max(axis=0)
+                second = np.where(part < best, part, -np.inf).max(axis=0)
+                is_near[member, block.rows] = part >= np.minimum(second, best - _CLOSE_NATS)
         return is_near
 
     def sums(self, committee: Committee[Dense], X: Array, weights: Array, is_near: Array) -> Sums:
