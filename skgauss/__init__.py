@@ -19,7 +19,7 @@ from ._reduction.reduce import reduce_mixture
 from ._support.report import Report
 from ._support.storage import empty_instance
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Canonical",

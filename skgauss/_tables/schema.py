@@ -204,9 +204,9 @@ def ordered_columns(X: TableLike) -> dict[int, Series]:
     for series in columns.values():
         if series.is_categorical and not series.is_ordered:
             raise ValueError(
-                f"Column {series.label!r} holds unordered categories, which this model cannot "
-                "use. Drop it or encode it; or, if its levels have an order, convert it to "
-                "numbers or, for a factor model, to an ordered categorical."
+                f"This model needs an order, but column {series.label!r} holds text or codes that "
+                "are unordered categories. Drop it or encode it; or, if its levels have an order, "
+                "convert it to numbers or, for a factor model, to an ordered categorical."
             )
     return {j: series for j, series in columns.items() if series.is_ordered}
 
