@@ -192,3 +192,14 @@ def test_a_constant_item_leaves_the_others_as_they_were():
     X = items("binary", 2)
     wider, model = np.insert(X, 3, 1, axis=1), FactorAnalysisEM(2, ordinal=True, scores="bartlett")
     assert_allclose(model.fit_transform(wider), model.fit_transform(X), atol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore:X has gross outliers")
+@pytest.mark.parametrize("code", [9, 99, -9])
+def test_a_new_code_far_off_the_scale_is_scored_as_a_hole(code):
+    rng = np.random.default_rng(0)
+    X = 1.0 + np.digitize(rng.normal(size=(500, 1)) + rng.normal(size=(500, 5)), [-2, -1, 1, 2])
+    model = FactorAnalysisEM(1, ordinal=True).fit(X)
+    coded, holed, beside, top = model.transform([[x, 2, 3, 2, 1] for x in (code, np.nan, 6, 5)])
+    assert_allclose(coded, holed)
+    assert_allclose(beside, top)

@@ -30,10 +30,12 @@ class Scale:
 
     def bounds(self, cells: Array) -> tuple[Array, Array]:
         """Each cell's interval. A new value gets those of the levels beside it; a hole, all."""
-        last, edges, is_hole = len(self.levels) - 1, self.edges, np.isnan(cells)
+        last, edges, span = len(self.levels) - 1, self.edges, np.ptp(self.levels)
+        # A whole scale's length beyond either end is a code, such as 99, and no answer.
+        is_answer = (cells > self.levels[0] - span) & (cells < self.levels[-1] + span)
         below = np.maximum(self.levels.searchsorted(cells, "right") - 1, 0)
         above = np.minimum(self.codes(cells), last)
-        return edges[np.where(is_hole, 0, below)], edges[above + 1]
+        return edges[np.where(is_answer, below, 0)], edges[np.where(is_answer, above, last) + 1]
 
     def influences(self, count: float) -> Array:
         """(m + 1, m - 1): how one of `count` cells moves the thresholds, by its code."""
