@@ -1,4 +1,4 @@
-"""The imputer's own `score` as a guide to its fills, and `ConditionalRegressor` beside its peers."""
+"""The imputer's `score` as a guide to its fills, and `ConditionalRegressor` beside its peers."""
 
 import numpy as np
 from mixed import TUNED, codes, is_category, prepared
@@ -34,7 +34,8 @@ def score_as_a_guide():
                 outcomes.append([model.score(holed[cut:]), -error])
         correlations.append(stats.spearmanr(outcomes).statistic)
     print(
-        f"\nRank correlation of score with fill quality: mean {np.mean(correlations):.2f}, least {min(correlations):.2f}"
+        f"\nRank correlation of score with fill quality: mean {np.mean(correlations):.2f},",
+        f"least {min(correlations):.2f}",
     )
 
 
@@ -80,7 +81,7 @@ def regression():
         report(
             name,
             *times[:2],
-            f"{ours:.3f} | {peer:.3f}; boosting {boosted:.3f} in {times[2] / times[0]:.1f}x our time",
+            f"{ours:.3f} | {peer:.3f}; boosting {boosted:.3f} in {times[2] / times[0]:.1f}x ours",
         )
 
 

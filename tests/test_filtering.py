@@ -190,3 +190,17 @@ def test_labelled_readings_and_noise_follow_the_rows_of_the_map(A, noise):
     assert_allclose(PAIR.observe(A, reading, noise).mean, expected.mean)
     assert_allclose(PAIR.observe_any(A, reading.to_frame().T, noise).mean, expected.mean)
     assert_allclose(PAIR.affine(A, noise=noise).covariance, PAIR.covariance + np.diag([1, 9]))
+
+
+def test_a_gaussian_matches_labelled_moments_by_name():
+    table = pd.DataFrame({"a": [0.0, 1, 2, 5], "b": [10.0, 30, 20, 70]})
+    flipped = table[["b", "a"]]
+    for names, expected in ((None, table), (["b", "a"], flipped), (["x", "y"], table)):
+        made = Gaussian(table.mean(), flipped.cov(), names=names)
+        assert_allclose(made.mean, expected.mean())
+        assert_allclose(made.covariance, expected.cov())
+
+
+def test_one_boolean_is_no_mask():
+    with pytest.raises(IndexError, match="each component"):
+        Mixture([1, 1], [0, 1], [1, 1])[True]

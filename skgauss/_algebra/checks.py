@@ -66,6 +66,19 @@ def symmetric_matrices(values: ArrayLike, shape: tuple[int, ...], name: str) -> 
     return symmetrised(matrices)
 
 
+def matrix_in_order(values: ArrayLike, size: int, names: Names, name: str) -> Array:
+    """A symmetric matrix, in the order of `names` where both are named."""
+    matrix = symmetric_matrices(values, (size, size), name)
+    order = alignment(names, size, column_names(values), size)
+    return matrix if order is None else matrix[np.ix_(order, order)]
+
+
+def shared_order(names: Names, *labelled: Any) -> Names:
+    """The order in which to read operands: `names`, unless they rename; else the first's labels."""
+    labels = next(filter(None, map(column_names, labelled)), None)
+    return names if names and set(names) == set(labels or ()) else labels
+
+
 def round_off_of(values: ArrayLike) -> float:
     """The relative error that values bring from a type coarser than float64, or else 0."""
     dtype = as_numbers(values).dtype

@@ -21,7 +21,6 @@ from .._support.names import (
     Column,
     alignment,
     checked_names,
-    column_names,
     kept_positions,
     names_at,
 )
@@ -355,6 +354,4 @@ def aligned_components(density: Density, names: Names, n_columns: int) -> Compon
 def _noise_matrix(noise: ArrayLike, size: int, names: Names) -> Array:
     if np.shape(noise) in ((), (size,)):
         return checks.finite_array(checks.in_order(noise, names), "noise") * np.eye(size)
-    matrix = checks.symmetric_matrices(noise, (size, size), "noise")
-    order = alignment(names, size, column_names(noise), size)
-    return matrix if order is None else matrix[np.ix_(order, order)]
+    return checks.matrix_in_order(noise, size, names, "noise")

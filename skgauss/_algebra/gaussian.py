@@ -49,13 +49,15 @@ class Gaussian(Density):
     def __init__(
         self, mean: ArrayLike, covariance: ArrayLike, names: Iterable[str] | None = None
     ) -> None:
-        centre = checks.finite_vector(mean, "mean")
-        size = len(centre)
-        matrix = checks.symmetric_matrices(covariance, (size, size), "covariance")
+        size = len(checks.finite_vector(mean, "mean"))
+        own_names = checked_names(names, size)
+        order = checks.shared_order(own_names, mean, covariance)
+        centre = checks.finite_vector(checks.in_order(mean, order), "mean")
+        matrix = checks.matrix_in_order(covariance, size, order, "covariance")
         dense = checks.positive_definite(
             matrix[None], "covariance", checks.round_off_of(covariance)
         )
-        self._hold(single(centre, dense), checked_names(names, size), 0.0)
+        self._hold(single(centre, dense), own_names, 0.0)
 
     @classmethod
     def from_factors(

@@ -120,6 +120,8 @@ class Mixture(Density):
     def __getitem__(self, index: SupportsIndex) -> Gaussian: ...
 
     def __getitem__(self, index: Any) -> "Gaussian | Mixture":
+        if isinstance(index, bool):
+            raise IndexError("A mask needs one True or False for each component; got just one.")
         if isinstance(index, slice) or np.ndim(index):
             return self._selected(index)
         position = np.array([operator.index(index)])
