@@ -24,7 +24,7 @@ autodoc_member_order = "bysource"
 autodoc_default_options = {
     "members": True,
     "inherited-members": "BaseEstimator,CallbackSupportMixin",
-    "exclude-members": "set_fit_request,set_score_request,"
+    "exclude-members": "set_fit_request,set_score_request,set_predict_request,"
     "set_output,fit_transform,get_metadata_routing",
 }
 numpydoc_show_class_members = False
