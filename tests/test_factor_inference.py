@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from skgauss import FactorAnalysisEM
+from skgauss._factors.statistics import Misfit, indices
 
 from .tables import hide, two_factors
 
@@ -24,6 +25,35 @@ def test_pairs_never_seen_together_are_not_degrees_of_freedom():
     baseline = (chi2 + 2 * (statistics["log_likelihood"] - independent)) / 27
     assert statistics["tli"] == pytest.approx((baseline - chi2 / 18) / (baseline - 1))
     assert np.isnan([statistics["kmo"], statistics["sphericity_p_value"]]).all()
+
+
+@pytest.mark.filterwarnings("ignore:.*never observed together", "ignore:.*were repaired")
+@pytest.mark.parametrize("ordinal", [True, False])
+def test_pairs_never_seen_together_leave_the_other_residuals_alone(ordinal):
+    rng = np.random.default_rng(0)
+    X = 0.85 * rng.normal(size=(6000, 1)) + 0.53 * rng.normal(size=(6000, 9))
+    X = np.digitize(X, [-1, 0, 1]).astype(float)
+    X[:3000, :3] = X[3000:, 6:] = np.nan
+    model = FactorAnalysisEM(1, ordinal=ordinal, method="minres").fit(X)
+    assert np.nanmax(np.abs(model.residuals(X))) < 0.03
+    assert model.fit_statistics(X)["srmr"] < 0.01
+    found = model.reliability(X)
+    assert found["omega_hierarchical"] == pytest.approx(found["omega_total"], abs=0.005)
+
+
+@pytest.mark.filterwarnings("ignore:Heywood")
+def test_holes_do_not_make_independent_columns_fail_sphericity():
+    tables = np.random.default_rng(0).normal(size=(20, 300, 6))
+    tables[np.random.default_rng(1).random(tables.shape) < 0.3] = np.nan
+    model = FactorAnalysisEM(1).fit(two_factors())
+    found = [model.fit_statistics(X)["sphericity_chi2"] for X in tables]
+    # A χ² on 15 degrees of freedom: the mean of 20 has a deviation of 1.2.
+    assert np.mean(found) == pytest.approx(15, abs=3)
+
+
+def test_an_unknown_baseline_gives_no_comparative_indices():
+    found = indices(Misfit(30, 9), Misfit(500, 15, np.nan), 200)
+    assert np.isnan([found["cfi"], found["tli"]]).all()
 
 
 @pytest.mark.filterwarnings("ignore:Heywood", "ignore:.*can identify at most")

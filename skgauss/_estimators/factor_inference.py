@@ -12,7 +12,7 @@ from .._em.loop import Control
 from .._factors import glance, number
 from .._factors.errors import standard_errors
 from .._factors.evidence import Evidence, LeastSquaresEvidence, require_room_for_errors
-from .._factors.latent import estimate_latent
+from .._factors.latent import estimate_latent, warn_of_unseen
 from .._factors.latent_covariance import latent_covariance
 from .._factors.matrices import in_units, is_standardised, read_covariance
 from .._factors.model import FactorModel
@@ -23,7 +23,7 @@ from .._factors.statistics import Saturated, can_be_fitted
 from .._factors.summary import FactorSummary
 from .._support.names import describe_columns
 from .._support.parameters import check_flag, check_number
-from .._support.types import Array, Names, TableLike
+from .._support.types import Array, TableLike
 from .._support.warn import warn
 from .._tables.columns import Columns
 from .._tables.rows import Rows
@@ -113,7 +113,12 @@ class FactorInference(InformationCriteria):
             correlations that had to be repaired.
         """
         evidence, columns = self._evidence(X, sample_weight, covariance, n_samples)
-        _warn_of_unseen(columns.varying[evidence.saturated.unseen_pairs], self._schema.names)
+        warn_of_unseen(
+            columns.varying[evidence.saturated.unseen_pairs],
+            self._schema.names,
+            "The model's fit to them cannot be tested, so df leaves them out, and kmo, the test of "
+            "sphericity and the robust indices are NaN.",
+        )
         log_likelihood = np.nan
         if self._has_likelihood:
             log_likelihood = evidence.log_likelihood + columns.log_likelihood_offset()
@@ -331,14 +336,15 @@ class FactorInference(InformationCriteria):
         rows, are_sampled = Rows.of(table), _are_sampled(table)
         if self._has_likelihood:
             return self._against(Saturated.of_rows(rows), table.columns, rows, are_sampled)
+        model = self._unit_model(table.columns.varying)
         latent = estimate_latent(table, self._ordinal_positions)
+        latent = latent.completed(model.loadings @ model.loadings.T)
         saturated = replace(
             Saturated.of_correlation(latent.correlation, rows.weight),
-            unseen_pairs=np.argwhere(np.triu(latent.overlaps == 0)),
+            unseen_pairs=latent.unseen_pairs,
         )
         is_plain = rows.is_complete and not (are_sampled or self.thresholds_)
         covariance = None if is_plain else partial(latent_covariance, table, latent)
-        model = self._unit_model(latent.varying)
         return LeastSquaresEvidence(
             model, saturated, rows, are_sampled, covariance, latent.is_repaired
         )
@@ -380,13 +386,3 @@ def _note_of_rules(choices: dict[str, int]) -> list[str]:
     if len(set(choices.values())) < 2:
         return []
     return [f"The rules disagree on the number of factors: {glance.line_of_rules(choices)}."]
-
-
-def _warn_of_unseen(pairs: Array, names: Names) -> None:
-    if len(pairs):
-        warn(
-            f"Some pairs of columns are never observed together ({len(pairs)} in all, such as "
-            f"{describe_columns(pairs[0], names)}). The model's fit to them cannot be tested, so "
-            "df leaves them out, and kmo, the test of sphericity and the robust indices "
-            "are NaN."
-        )

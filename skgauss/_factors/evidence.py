@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._kernels.linalg import LOG_2PI, outer
+from .._kernels.linalg import outer
 from .._support.types import Array
 from .._support.warn import warn
 from .._tables.rows import Rows
@@ -58,9 +58,7 @@ class Evidence:
     def statistics(self) -> dict[str, Any]:
         saturated, n = self.saturated, self.saturated.n_samples
         plain = Misfit(max(2 * (saturated.log_likelihood - self.log_likelihood), 0.0), self._df)
-        # In standard units, independent columns are standard normal.
-        baseline_chi2 = 2 * saturated.log_likelihood + saturated.n_cells * (LOG_2PI + 1)
-        baseline = Misfit(baseline_chi2, saturated.n_pairs)
+        baseline = Misfit(saturated.baseline_chi2, saturated.n_pairs)
         test, robust = plain, (plain, baseline)
         if not self._is_plain and self._df > 0:
             scale, robust = self._corrections()

@@ -1,7 +1,7 @@
 """The correlations of the normal variables behind ordinal columns, and of continuous columns."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -47,15 +47,22 @@ class Latent:
     def is_repaired(self) -> bool:
         return self.correlation is not self.pairwise
 
+    @property
+    def unseen_pairs(self) -> Array:
+        """(m, 2) places that no row observes together."""
+        return np.argwhere(np.triu(self.overlaps == 0))
+
+    def completed(self, implied: Array) -> "Latent":
+        """With a model's correlations at the unseen pairs, where zeros could force a repair."""
+        if self.overlaps.all():
+            return self
+        pairwise = np.where(self.overlaps == 0, implied, self.pairwise)
+        return replace(self, correlation=repaired(pairwise), pairwise=pairwise)
+
     def warn_of_faults(self, names: Names, fate_of_unseen: str) -> None:
-        unseen = self.varying[np.argwhere(np.triu(self.overlaps == 0))]
-        if len(unseen):
-            warn(
-                f"Some pairs of columns are never observed together ({len(unseen)} in all, such "
-                f"as {describe_columns(unseen[0], names)}). {fate_of_unseen}"
-            )
-        change = np.abs(self.correlation - self.pairwise).max(initial=0)
+        warn_of_unseen(self.varying[self.unseen_pairs], names, fate_of_unseen)
         if self.is_repaired:
+            change = np.abs(self.correlation - self.pairwise).max()
             least, n_columns = np.linalg.eigvalsh(self.pairwise)[0], len(self.varying)
             # Singular is no fault of the estimates: there are few rows, or a column is repeated.
             if least < -DOUBLE_ROUND_OFF * n_columns**2:
@@ -64,6 +71,15 @@ class Latent:
                     f"(smallest eigenvalue {least:.2g}), and were repaired; the largest change is "
                     f"{change:.2g}. Rare levels, many holes or few rows cause this."
                 )
+
+
+def warn_of_unseen(pairs: Array, names: Names, fate: str) -> None:
+    """`pairs` holds (m, 2) positions in the table, and `fate` says what becomes of them."""
+    if len(pairs):
+        warn(
+            f"Some pairs of columns are never observed together ({len(pairs)} in all, such as "
+            f"{describe_columns(pairs[0], names)}). {fate}"
+        )
 
 
 def estimate_latent(table: Table, ordinal: Array) -> Latent:

@@ -15,7 +15,7 @@ from .._kernels.components import Components, single
 from .._kernels.covariance import Covariance
 from .._kernels.dense import Dense
 from .._kernels.layout import LowRankLayout
-from .._kernels.linalg import outer
+from .._kernels.linalg import LOG_2PI, outer
 from .._support.types import Array
 from .._tables.rows import Rows, Sums
 from .model import n_parameters
@@ -65,6 +65,11 @@ class Saturated:
         """A covariance that no row observes is not a moment that any model has to fit."""
         size = len(self.covariance)
         return size * (size - 1) // 2 - len(self.unseen_pairs)
+
+    @property
+    def baseline_chi2(self) -> float:
+        """The likelihood-ratio statistic of independent columns, which are standard normal."""
+        return 2 * self.log_likelihood + self.n_cells * (LOG_2PI + 1)
 
     def degrees_of_freedom(self, n_factors: int) -> int:
         size = len(self.covariance)
@@ -141,7 +146,7 @@ def indices(
         bounds = [model.scale * _noncentrality(model, chance) for chance in (1 - _TAIL, _TAIL)]
         values = [
             *np.sqrt(np.array([excess, *bounds]) / model.df / n_samples),
-            1 - excess / max(excess, baseline.excess) if excess else 1,
+            1 - excess / np.maximum(excess, baseline.excess) if excess else 1,
             1 - model.excess / model.df / (baseline.excess / baseline.df),
         ]
     names = ["rmsea{}", "rmsea{}_lower", "rmsea{}_upper", "cfi{}", "tli{}"]
@@ -167,7 +172,8 @@ def adequacy(saturated: Saturated) -> dict[str, Any]:
         (matrix**2 * (1 - np.eye(len(matrix)))).sum(axis=0)
         for matrix in (correlation, as_correlation(np.linalg.inv(correlation)))
     )
-    sphericity = -corrected_rows(saturated) * np.linalg.slogdet(correlation)[1]
+    # For complete rows the ratio is −n log |R|. With holes, that would count cells never seen.
+    sphericity = max(saturated.baseline_chi2, 0) * corrected_rows(saturated) / saturated.n_samples
     if len(saturated.unseen_pairs):
         # These need the whole correlation matrix, of which the rows leave a part undetermined.
         plain, sphericity = plain * np.nan, np.nan
