@@ -94,3 +94,8 @@ def test_a_matrix_given_as_rows_warns(X):
 @pytest.mark.parametrize("rows", [[[1, -1], [2, np.nan]], np.ones((3, 3)), np.zeros((3, 3))])
 def test_square_rows_with_no_correlations_to_compare_do_not_warn(rows):
     FactorAnalysisEM().fit(rows)
+
+
+def test_a_row_count_beside_the_rows_is_refused(X):
+    with pytest.raises(ValueError, match="either X, or covariance and n_samples"):
+        FactorAnalysisEM(5).fit(X).fit_statistics(X, n_samples=100)

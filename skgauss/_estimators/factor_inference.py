@@ -316,7 +316,7 @@ class FactorInference(InformationCriteria):
         self, X: TableLike, sample_weight: Any, covariance: ArrayLike | None, n_samples: int | None
     ) -> tuple[Evidence, Columns]:
         self._require_fitted()
-        if (X is None) == (covariance is None):
+        if (X is None) == (covariance is None) or (X is not None and n_samples is not None):
             raise ValueError("Give either X, or covariance and n_samples.")
         if X is not None:
             table = self._read(X, sample_weight)
