@@ -8,7 +8,7 @@ from sklearn.impute import IterativeImputer, KNNImputer
 from timing import geometric_mean, has_r, heading, peak_bytes, race, report, time_in_r
 from workloads import factor_table, hide, hide_by_observed, imputation_tables
 
-from skgauss import FactorAnalysisEM, Gaussian, GaussianConditioner, multiple_impute, pool
+from skgauss import FactorAnalysisEM, GaussianConditioner
 
 SEEDS = (0, 1, 2)
 
@@ -153,30 +153,7 @@ def simulated():
     )
 
 
-def pooled_coverage(n_tables=1000, n_rows=200):
-    """y = 0.6 x + noise, with y missing more often where x is high and x where z is high."""
-    truth = Gaussian([0, 0, 0], [[1, 0.6, 0.4], [0.6, 1, 0.3], [0.4, 0.3, 1]])
-    rng, hits = np.random.default_rng(0), []
-    for _ in range(n_tables):
-        X = truth.sample(n_rows, rng)
-        lacks_x = rng.random(n_rows) < 0.3 / (1 + np.exp(-2 * X[:, 2]))
-        lacks_y = ~lacks_x & (rng.random(n_rows) < 0.7 / (1 + np.exp(-2 * X[:, 0])))
-        X[lacks_x, 0] = X[lacks_y, 1] = np.nan
-        estimates, variances = [], []
-        for x, y, _ in map(
-            np.transpose, multiple_impute(GaussianConditioner(), X, 10, random_state=rng)
-        ):
-            line = stats.linregress(x, y)
-            estimates.append([y.mean(), line.slope])
-            variances.append([y.var(ddof=1) / n_rows, line.stderr**2])
-        pooled = pool(estimates, variances, n_rows - 2)
-        hits.append((pooled.lower < [0, 0.6]) & (pooled.upper > [0, 0.6]))
-    mean, slope = np.mean(hits, axis=0)
-    print(f"\nPooled 95% intervals, {n_tables} tables: a mean {mean:.3f}, a slope {slope:.3f}")
-
-
 def main():
     main_job()
     other_missingness()
     simulated()
-    pooled_coverage()

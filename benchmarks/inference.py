@@ -120,7 +120,7 @@ def one_repeat(design_name, truth, seed):
     return outcomes
 
 
-def main(repeats=200, *names):
+def main(repeats=100, *names):
     print(
         "\nCoverage of pooled 95% intervals (bias and spread of the estimate, in standard errors)"
     )

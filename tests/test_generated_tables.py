@@ -11,6 +11,7 @@ from skgauss import FactorAnalysisEM, GaussianConditioner
 from skgauss._em.maximisation import DenseStep
 from skgauss._em.priors import ResidualPrior, TargetPrior
 from skgauss._kernels.components import dense_components
+from skgauss._kernels.dense import Dense
 from skgauss._tables.rows import Rows
 from skgauss._tables.table import Table
 
@@ -148,3 +149,9 @@ def test_raw_dense_steps_reach_the_peak_that_scipy_finds(seed):
     _, fitted = plain_steps(step, start, 200)
     assert_allclose(fitted.means[0], mean, atol=1e-4)
     assert_allclose(fitted.covariance.matrices[0], covariance, atol=1e-4)
+
+
+def test_a_scatter_below_zero_by_round_off_gives_a_finite_prior():
+    scatters = np.array([np.diag([100, 1e-6]), np.diag([100, -1e-7])])
+    prior = TargetPrior.pooled(np.full(2, 100.0), scatters, Dense(np.diag([1, 1e-9])[None]))
+    assert (np.linalg.eigvalsh(prior.targets) > 0).all()

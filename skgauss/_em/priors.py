@@ -64,8 +64,10 @@ class TargetPrior:
         pooled = floored(pooled + np.diag(noise * n_columns / counts.sum()))
         whitener, _ = whiten(pooled)
         pooled += np.diag(_RESIDUAL_SHARE / np.square(whitener).sum(axis=0))
+        # Round-off can take a scatter below 0 where a column is constant within its cluster.
+        squares = np.maximum(diagonals(scatters), 0)
         # One row at the pooled variances keeps a component's own from vanishing.
-        ratios = (diagonals(scatters) / pooled.diagonal() + 1) / (counts[:, None] + 1)
+        ratios = (squares / pooled.diagonal() + 1) / (counts[:, None] + 1)
         change = pooled * (outer(np.sqrt(ratios)) - 1)
         targets = floored(pooled + keeping_relations(change, pooled))
         return cls(likeliest_strength(counts, scatters, targets), targets)
