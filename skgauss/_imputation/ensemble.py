@@ -7,7 +7,7 @@ while they were fitted.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from itertools import accumulate
 
 import numpy as np
@@ -180,15 +180,17 @@ class _Trainer:
     def sums(self, committee: Committee[Dense], X: Array, weights: Array, is_near: Array) -> Sums:
         """The E-step, on the pairs that are `nearest`."""
         model = committee.components
-        total: Sums = ()
-        for part in committee.pieces(X, 2 * len(committee.starts)):
+
+        def of_piece(part: slice) -> Sums:
             labels, rows = np.nonzero(is_near[:, part])
             pairs = model.covariance.pairs(model.means, X[part], rows, labels)
             log_densities = np.full(is_near[:, part].shape, -np.inf)
             log_densities[labels, rows] = pairs.log_densities
             shares = committee.shares(log_densities)[labels, rows]
-            total = add(total, pairs.moments(shares * weights[part][rows]))
-        return total
+            return pairs.moments(shares * weights[part][rows])
+
+        pieces = committee.pieces(X, round(is_near.sum() / len(X)))
+        return reduce(add, map(of_piece, pieces), ())
 
     def stepped(self, committee: Committee[Dense], sums: Sums) -> Committee[Dense]:
         return self.maximised(Moments.of(committee.components, *sums), committee.starts)
