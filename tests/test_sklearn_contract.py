@@ -1,5 +1,6 @@
 """The estimators as scikit-learn sees them."""
 
+import inspect
 import threading
 
 import numpy as np
@@ -135,7 +136,12 @@ def test_progress_bars_alone_and_inside_meta_estimators(make, capsys, monkeypatc
 
 @pytest.mark.parametrize("make", ESTIMATORS)
 def test_a_scoring_monitor_logs_the_finished_model(make):
-    X, monitor = hide(two_factors()), ScoringMonitor(scoring={"own": lambda m, X, y: m.score(X)})
+    # It is `scoring` in scikit-learn 1.9, and `scoring_train` in 1.10.
+    keyword = next(iter(inspect.signature(ScoringMonitor).parameters))
+    X, monitor = (
+        hide(two_factors()),
+        ScoringMonitor(**{keyword: {"own": lambda m, X, y: m.score(X)}}),
+    )
     model = make(2).set_callbacks(monitor).fit(X, np.zeros(len(X)))
     assert [row["own"] for row in monitor.get_logs().data] == [model.score(X)]
 
