@@ -136,14 +136,13 @@ def test_progress_bars_alone_and_inside_meta_estimators(make, capsys, monkeypatc
 
 @pytest.mark.parametrize("make", ESTIMATORS)
 def test_a_scoring_monitor_logs_the_finished_model(make):
-    # It is `scoring` in scikit-learn 1.9, and `scoring_train` in 1.10.
-    keyword = next(iter(inspect.signature(ScoringMonitor).parameters))
-    X, monitor = (
-        hide(two_factors()),
-        ScoringMonitor(**{keyword: {"own": lambda m, X, y: m.score(X)}}),
-    )
+    # scikit-learn 1.10 renames both the argument and the log.
+    is_renamed = "scoring_train" in inspect.signature(ScoringMonitor).parameters
+    keyword, log = ("scoring_train", "train_scores") if is_renamed else ("scoring", "data")
+    X = hide(two_factors())
+    monitor = ScoringMonitor(**{keyword: {"own": lambda m, X, y: m.score(X)}})
     model = make(2).set_callbacks(monitor).fit(X, np.zeros(len(X)))
-    assert [row["own"] for row in monitor.get_logs().data] == [model.score(X)]
+    assert [row["own"] for row in getattr(monitor.get_logs(), log)] == [model.score(X)]
 
 
 @pytest.mark.parametrize("make", ESTIMATORS)
