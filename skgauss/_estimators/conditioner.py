@@ -478,8 +478,9 @@ class GaussianConditioner(OneToOneFeatureMixin, DensityTransformer):
         )
 
     def _log_density(self) -> Callable[[Array], Array]:
-        numeric = self._schema.numeric if self.__sklearn_is_fitted__() else ()
-        if self.__sklearn_is_fitted__() and not len(numeric):
+        self._require_fitted()
+        numeric = self._schema.numeric
+        if not len(numeric):
             return lambda rows: np.zeros(len(rows))
         log_density = super()._log_density()
         return (

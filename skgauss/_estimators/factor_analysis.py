@@ -133,8 +133,6 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, FactorInference):
     loglike_: list[float]
     # The rows behind a matrix that came without its units; None where the units are known.
     _n_unscaled_samples: int | None = None
-    # The values that each ordinal column's thresholds lie between, by position, as they are read.
-    _levels: dict[int, Array]
 
     def __init__(
         self,

@@ -28,7 +28,7 @@ from .._support.warn import warn
 from .._tables.columns import Columns
 from .._tables.rows import Rows
 from .._tables.table import Table
-from .._tables.weights import are_counts, used_weights
+from .._tables.weights import are_counts, has_sampling_weights
 from .likelihood import InformationCriteria
 
 _ASK_FOR_RULES = "summary(X) also checks the number of factors."
@@ -50,15 +50,14 @@ class FactorInference(InformationCriteria):
     explained_variance_ratio_: Array
     factor_correlation_: Array
     mean_: Array
+    # The values that each ordinal column's thresholds lie between, by position, as they are read.
+    _levels: dict[int, Array]
     # What `summary` knows of the training rows. Format 1 kept nothing.
     _glance: dict[str, Any] | None = None
 
     @property
     def _ordinal_positions(self) -> Array:
-        """Where the ordinal columns are. `thresholds_` has them by name, if they have names."""
-        names = self._schema.names
-        keys = list(self.thresholds_)
-        return np.array(keys if names is None else [names.index(key) for key in keys], dtype=int)
+        return np.array(list(self._levels), dtype=int)
 
     @property
     def _has_likelihood(self) -> bool:
@@ -333,7 +332,7 @@ class FactorInference(InformationCriteria):
         ), columns
 
     def _evidence_of(self, table: Table) -> Evidence:
-        rows, are_sampled = Rows.of(table), _are_sampled(table)
+        rows, are_sampled = Rows.of(table), has_sampling_weights(table)
         if self._has_likelihood:
             return self._against(Saturated.of_rows(rows), table.columns, rows, are_sampled)
         model = self._unit_model(table.columns.varying)
@@ -368,11 +367,6 @@ class FactorInference(InformationCriteria):
         """The model of the correlations, with uncorrelated factors."""
         loadings = self.loadings_[varying] @ np.linalg.cholesky(self.factor_correlation_)
         return FactorModel(np.zeros(len(varying)), loadings, self.uniquenesses_[varying])
-
-
-def _are_sampled(table: Table) -> bool:
-    weights = table.weights
-    return not (weights is None or are_counts(weights) or are_counts(used_weights(table)))
 
 
 def _widened(values: Array, columns: Columns) -> Array:

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from .._kernels.blocks import zero_filled
 from .._support.limits import MAX_WORKING_NUMBERS
 from .._support.types import Array
-from .._tables.rows import Rows, Sums, add, standard_rows
+from .._tables.rows import Rows, Sums, add, add_all, standard_rows
 
 # Inference holds about this many square matrices with a row for each moment.
 _WORKING_MATRICES = 8
@@ -120,11 +120,8 @@ def _chunk_sums(
 ) -> Sums:
     X, weights = standard_rows(standardise, X, weights)
     step = max(_BATCH_NUMBERS // covariance.size, 1)
-    total: Sums = ()
-    for start in range(0, len(X), step):
-        rows = slice(start, start + step)
-        total = add(total, _sums(X[rows] - mean, weights[rows], covariance, are_sampled))
-    return total
+    pieces = (slice(start, start + step) for start in range(0, len(X), step))
+    return add_all(_sums(X[rows] - mean, weights[rows], covariance, are_sampled) for rows in pieces)
 
 
 def _sums(gaps: Array, weights: Array, covariance: Array, are_sampled: bool) -> Sums:

@@ -10,7 +10,7 @@ from .._support.types import Array
 from .._tables.columns import Columns
 from .._tables.rows import Sums, add
 from .._tables.table import Table
-from .._tables.weights import are_counts, used_weights
+from .._tables.weights import has_sampling_weights
 from .latent import Latent, cells_by_place
 from .polychoric import LEAST_INFORMATION
 from .polyserial import Polyserial
@@ -32,7 +32,7 @@ def latent_covariance(table: Table, latent: Latent) -> Array:
     )
     influence = _Influence(table, latent)
     # A count stands for that many independent rows; a sampling weight magnifies one.
-    power = 0.5 if table.weights is None or are_counts(used_weights(table)) else 1.0
+    power = 1.0 if has_sampling_weights(table) else 0.5
     step = max(_BLOCK_NUMBERS // max(n_pairs, 1), size)
 
     def of_chunk(X: Array, weights: Array) -> Array:

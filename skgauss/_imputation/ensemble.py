@@ -7,7 +7,7 @@ while they were fitted.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import partial
 from itertools import accumulate
 
 import numpy as np
@@ -21,7 +21,7 @@ from .._kernels.components import Components, dense_components
 from .._kernels.dense import Dense
 from .._support.leads import is_clear_lead
 from .._support.types import Array
-from .._tables.rows import Rows, Sums, add, standard_rows
+from .._tables.rows import Rows, Sums, add, add_all, standard_rows
 from .._tables.sample import SAMPLE_ROWS, Sample
 from .predictions import Committee
 
@@ -190,7 +190,7 @@ class _Trainer:
             return pairs.moments(shares * weights[part][rows])
 
         pieces = committee.pieces(X, round(is_near.sum() / len(X)))
-        return reduce(add, map(of_piece, pieces), ())
+        return add_all(map(of_piece, pieces))
 
     def stepped(self, committee: Committee[Dense], sums: Sums) -> Committee[Dense]:
         return self.maximised(Moments.of(committee.components, *sums), committee.starts)

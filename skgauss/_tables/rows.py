@@ -93,7 +93,7 @@ class Rows:
         blocks = self._kept[layout]
         is_heavy = layout.n_components * self.n_rows * self.n_columns > _MOST_KEPT_NUMBERS
         with in_threads(statistic, blocks, self.table.n_jobs if is_heavy else 1) as parts:
-            return _total(parts)
+            return add_all(parts)
 
     def log_likelihood(self, model: Components[Covariance]) -> float:
         def statistic(block: Block) -> Sums:
@@ -134,7 +134,7 @@ def _blocks(
     return layout.split(*standard_rows(standardise, X, weights))
 
 
-def _total(parts: Iterable[Sums]) -> Sums:
+def add_all(parts: Iterable[Sums]) -> Sums:
     total: Sums = ()
     for part in parts:
         total = add(total, part)
@@ -148,7 +148,7 @@ def _sum_chunk(
     X: Array,
     weights: Array,
 ) -> Sums:
-    return _total(map(statistic, _blocks(standardise, layout, X, weights)))
+    return add_all(map(statistic, _blocks(standardise, layout, X, weights)))
 
 
 def _chunk_products(standardise: Callable[[Array], Array], X: Array, weights: Array) -> Array:

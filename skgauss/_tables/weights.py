@@ -39,6 +39,12 @@ def are_counts(weights: Array) -> bool:
     return bool(((weights == np.round(weights)) & (weights < _LARGEST_COUNT)).all())
 
 
+def has_sampling_weights(table: Table) -> bool:
+    """Whether the rows that a fit uses have weights that are not counts."""
+    weights = table.weights
+    return not (weights is None or are_counts(weights) or are_counts(used_weights(table)))
+
+
 def used_weights(table: Table) -> Array:
     """The weights of the rows that a fit uses, with 0 for those that have nothing observed."""
     n_missing = table.map(lambda rows, _: np.isnan(rows).sum(axis=1), (), np.intp)
