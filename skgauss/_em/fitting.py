@@ -17,6 +17,7 @@ from .expectation import Moments, expect
 from .loop import Control, Run
 from .maximisation import fit_dense
 from .priors import ResidualPrior, TargetPrior, floored, predictive_widening
+from .start import starting_gaussian
 from .widths import narrowest_covariance, widened_to
 
 # A model that only completes rows for clustering needs no more precision than this, in nats a row.
@@ -58,11 +59,14 @@ def fit_gaussian(
 ) -> tuple[Components[Dense], Run]:
     """One Gaussian. A `shrinkage` of None is found from the data."""
     require_fitting_room(1, rows.n_columns)
-    identity = np.eye(rows.n_columns)[None]
-    start = single(np.zeros(rows.n_columns), Dense(identity))
+    start = starting_gaussian(rows)
     if shrinkage is not None:
+        identity = np.eye(rows.n_columns)[None]
         target = TargetPrior.by_share(shrinkage, np.array([rows.weight]), rows.weight * identity)
         return fit_dense(rows, start, target, control)
+    if not rows.is_complete:
+        # The test of each column's movement confirms a small gain, so no second one is needed.
+        control = replace(control, patience=1)
     gaussian, run = fit_dense(rows, start, ResidualPrior.of(rows), control)
     # Widening the whole covariance leaves the fills alone. A column with fewer cells than
     # most is less certain still, which is added to its own noise.

@@ -144,6 +144,12 @@ def keeping_relations(changes: Array, covariance: Array) -> Array:
 def floored(matrices: Array) -> Array:
     """Symmetric matrices that round-off cannot make indefinite."""
     matrices = symmetrised(matrices)
-    variances = np.einsum("...ii->...i", matrices)
-    variances += VARIANCE_FLOOR * np.maximum(variances, 1)
-    return matrices
+    floors = VARIANCE_FLOOR * np.maximum(diagonals(matrices), 1)[..., None]
+    floors = floors * np.eye(matrices.shape[-1])
+    try:
+        np.linalg.cholesky(matrices + floors / 2)
+    except np.linalg.LinAlgError:
+        # Conditioning on exactly related cells leaves errors that are larger than the floor.
+        values, vectors = np.linalg.eigh(matrices)
+        matrices = symmetrised((vectors * np.maximum(values, 0)[..., None, :]) @ vectors.mT)
+    return matrices + floors

@@ -38,8 +38,11 @@ _HIDDEN_SHARE, _HIDDEN_CELLS = 0.15, 1800
 _PRIOR_ROWS, _PRIOR_ROWS_IN_ONE_MIXTURE = 0.1, 1.2
 # The share of a discrete coordinate's noise that every component keeps, so that none clings to it.
 _DISCRETE_NOISE = 0.15
-# Narrow tables take further EM steps, up to this many over their number of coordinates.
-_STEP_BUDGET = 32
+# Narrow tables take further EM steps, this many over the square of their number of coordinates.
+# In wider ones they only overfit.
+_STEP_BUDGET = 128
+# The step before the vote gains nothing from more rows than this.
+_FIRST_STEP_ROWS = 1024
 # Each member gives this share to the Gaussian with each coordinate's noise added again.
 _LOOSE_SHARE = 0.03
 # A row is shared by the two components of each member that fit it best, and by any this close.
@@ -104,8 +107,10 @@ def fit_ensemble(
     committee = trainer.maximised(
         cluster(replace(sample, X=filled), unknown, seeds, metrics), starts
     )
-    is_near = trainer.nearest(committee, filled)
-    committee = trainer.stepped(committee, trainer.sums(committee, X, sample.weights, is_near))
+    first = slice(_FIRST_STEP_ROWS)
+    is_near = trainer.nearest(committee, filled[first])
+    sums = trainer.sums(committee, X[first], sample.weights[first], is_near)
+    committee = trainer.stepped(committee, sums)
 
     errors = _fills(committee, X[judged])[:, is_hidden] - sample.X[judged][is_hidden]
     cells, columns = np.nonzero(is_hidden)
@@ -120,7 +125,7 @@ def fit_ensemble(
     committee = _kept(committee, votes > 0)
     filled[judged][is_hidden] = sample.X[judged][is_hidden]
     is_near = trainer.nearest(committee, filled)
-    for _ in range(max(_STEP_BUDGET // rows.n_columns, 1)):
+    for _ in range(_STEP_BUDGET // rows.n_columns**2):
         committee = trainer.stepped(
             committee, trainer.sums(committee, sample.X, sample.weights, is_near)
         )

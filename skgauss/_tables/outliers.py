@@ -33,6 +33,10 @@ def survey(table: Table) -> tuple[Array, Array]:
 def tally(cells: Array, weights: Array) -> tuple[Array, Array]:
     """A column's distinct values in order, and the weight of each."""
     is_seen = ~np.isnan(cells)
+    if (weights == 1).all():
+        # Sorting the values alone is several times quicker than finding their order.
+        values, counts = np.unique(cells[is_seen], return_counts=True)
+        return values, counts.astype(np.float64)
     values, places = np.unique(cells[is_seen], return_inverse=True)
     return values, np.bincount(places, weights[is_seen])
 
@@ -42,14 +46,7 @@ def fences(cells: Array, weights: Array) -> tuple[float, float]:
     values, counts = tally(cells, weights)
     if len(values) < 2:
         return -np.inf, np.inf
-    steps = np.diff(values)
-    stands_apart = values[0] < -9 or steps[0] > 3 * np.median(steps)
-    is_marked = (
-        len(values) > 2
-        and values[1] >= 0
-        and stands_apart
-        and (values[0] == -1 or are_nines(values[0]))
-    )
+    is_marked = _starts_with_marker(values)
     if is_marked:
         values, counts = values[1:], counts[1:]
     shares = np.cumsum(counts) / counts.sum()
@@ -62,6 +59,15 @@ def fences(cells: Array, weights: Array) -> tuple[float, float]:
     inside = values[(lower <= values) & (values <= upper)]
     lower, upper = -_reach(-inside[::-1]), _reach(inside)
     return max(lower, 0.0) if is_marked else lower, upper
+
+
+def _starts_with_marker(values: Array) -> bool:
+    """Whether ascending values have just one below 0, which stands apart and looks like a code."""
+    if len(values) < 3 or not values[0] < 0 <= values[1]:
+        return False
+    steps = np.diff(values)
+    stands_apart = values[0] < -9 or steps[0] > 3 * np.median(steps)
+    return bool(stands_apart and (values[0] == -1 or are_nines(values[0])))
 
 
 def are_nines(values: Array) -> Array:
@@ -82,7 +88,7 @@ def _reach(values: Array) -> float:
     """How far past the last of some ascending values the next could lie."""
     span = max(values[-1] - values[0], _LEAST_DEVIATIONS * values.std())
     distances = (
-        values[-1 - np.clip(len(values) // 4, 1, _TAIL_VALUES) :] - values[len(values) // 10]
+        values[-1 - min(max(len(values) // 4, 1), _TAIL_VALUES) :] - values[len(values) // 10]
     )
     # Hill's estimate of the tail's exponent.
     heaviness = np.log(distances[1:] / distances[0]).mean() if distances[0] else 0.0
