@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Generic
 
 import numpy as np
@@ -66,7 +67,7 @@ class Committee(Generic[Kind]):
     # By coordinate: the log of each component's extra weight in a row that has a hole there.
     leanings: dict[int, Array] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def members(self) -> list[slice]:
         return list(map(slice, self.starts, [*self.starts[1:], len(self.components)]))
 

@@ -16,6 +16,7 @@ class Slots:
     """
 
     hold_missing: bool
+    counts: Array  # (n,)
     columns: Array  # (q, n)
     padded: Array  # (q, n)
     cells: Array  # (q, n) positions in a flattened (p + 1, n) array
@@ -28,7 +29,7 @@ class Slots:
         columns = cls.columns_of(listed, counts)
         pairs = columns[:, None] * (n_columns + 1) + columns
         cells = columns * n_rows + np.arange(n_rows)
-        return cls(hold_missing, columns, columns == n_columns, cells, pairs)
+        return cls(hold_missing, counts, columns, columns == n_columns, cells, pairs)
 
     @staticmethod
     def columns_of(listed: Array, counts: Array) -> Array:

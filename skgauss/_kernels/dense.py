@@ -8,18 +8,10 @@ from .._support.limits import require_room
 from .._support.types import Array
 from .blocks import Block
 from .covariance import Covariance
-from .dense_rows import (
-    CompleteRows,
-    DenseConditioned,
-    ExpandedRows,
-    FewMissing,
-    FewObserved,
-    Gatherable,
-    Polynomials,
-    SharedPattern,
-)
+from .dense_rows import CompleteRows, DenseConditioned, ExpandedRows, Polynomials, SharedPattern
 from .layout import DenseLayout
 from .linalg import diagonals, invert_lower, log_determinants, outer, symmetrised, whiten
+from .own_patterns import ExpandedFewMissing, FewMissing, FewObserved, Gatherable
 from .pairs import DensePairs
 
 # Expanding (x − μ)ᵀ Λ (x − μ) cancels terms as large as the squared distance from the centre to μ.
@@ -79,10 +71,12 @@ class Dense(Covariance):
         slots = block.slots
         if slots is None:
             return self._complete(means, block) if block.is_complete else self._shared(means, block)
-        if slots.hold_missing:
-            precisions = self._gatherable_precisions
-            return FewMissing(precisions, self.log_determinants, means, block, slots)
-        return FewObserved(self._gatherable_matrices, means, block, slots)
+        if not slots.hold_missing:
+            return FewObserved(self._gatherable_matrices, means, block, slots)
+        precisions = self._gatherable_precisions
+        if polynomials := self._polynomials(means, block):
+            return ExpandedFewMissing(precisions, polynomials, means, block, slots)
+        return FewMissing(precisions, self.log_determinants, means, block, slots)
 
     @cached_property
     def _bordered(self) -> Array:
@@ -103,18 +97,19 @@ class Dense(Covariance):
         return SharedPattern(self._matrices, means, block, *whiten(observed_part))
 
     def _complete(self, means: Array, block: Block) -> DenseConditioned:
-        n_components, n_columns = means.shape
-        if 4 * n_components > n_columns + 4 and n_components * block.values.size > _FEWEST_EXPANDED:
-            polynomials = self._polynomials(means)
-            if polynomials is not None:
-                return ExpandedRows(polynomials, means, block.values)
+        if polynomials := self._polynomials(means, block):
+            return ExpandedRows(polynomials, means, block.values)
         return CompleteRows(means, self.whiteners, self.log_determinants, block.values)
 
     # The last means seen, and their polynomials: every block of a pass asks with the same means.
     _expansion: tuple[Array, Polynomials | None] | None = None
 
-    def _polynomials(self, means: Array) -> Polynomials | None:
-        """The expanded log densities, or None where they would be inexact."""
+    def _polynomials(self, means: Array, block: Block) -> Polynomials | None:
+        """The expanded log densities, or None where they would be slower or inexact."""
+        n_components, n_columns = means.shape
+        is_small = n_components * block.values.size <= _FEWEST_EXPANDED
+        if is_small or 4 * n_components <= n_columns + 4:
+            return None
         expansion = self._expansion
         if expansion is None or expansion[0] is not means:
             centre = means.mean(axis=0)

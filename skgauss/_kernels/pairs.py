@@ -17,6 +17,8 @@ from .blocks import Slots, zero_filled
 from .layout import similar_sizes
 from .linalg import LOG_2PI, LapackCholesky, VectorisedCholesky, factorise
 
+_SHORT_LIST = 12
+
 
 class InTurn(ABC):
     """The holes of some pairs, each predicted from the observed cells and the holes before it."""
@@ -89,9 +91,12 @@ class DensePairs(Pairs):
         terms = np.vecdot(pull, bordered) + log_dets[labels]
 
         n_holes = missing.sum(axis=1)
-        self._lists_holes = n_holes <= n_columns // 2
+        # The moment form takes another pass over all pairs, which short lists would not repay.
+        self._lists_holes = n_holes <= max(n_columns // 2, _SHORT_LIST)
         self._listed = missing == self._lists_holes[:, None]
-        self._groups = list(self._grouped(np.minimum(n_holes, n_columns - n_holes)))
+        self._groups = list(
+            self._grouped(np.where(self._lists_holes, n_holes, n_columns - n_holes))
+        )
         solutions = None if self._lists_holes.all() else np.zeros_like(bordered)
         for group in self._groups:
             cells = group.pairs * (n_columns + 1) + group.columns
@@ -133,20 +138,21 @@ class DensePairs(Pairs):
 
     def moments(self, weights: Array) -> tuple[Array, Array, Array]:
         """Σ w, Σ w E[x − μ] and Σ w E[(x − μ)(x − μ)ᵀ] for each component."""
-        roots = np.sqrt(weights)
-        scaled = self._bordered * roots[:, None]
-        scaled[:, -1] = roots
-        sums = np.array([np.dot(scaled[a:b].T, scaled[a:b]) for a, b in self._segments])
+        rows = self._bordered
+        weighted = rows * weights[:, None]
+        weighted[:, -1] = weights
+        sums = np.array([np.dot(weighted[a:b].T, rows[a:b]) for a, b in self._segments])
         inverses = np.zeros(self._table.size)
         for group in self._groups:
-            weighted = group.inverse * weights[group.pairs]
-            np.add.at(inverses, group.places.ravel(), weighted.ravel())
+            entries = group.inverse * weights[group.pairs]
+            np.add.at(inverses, group.places.ravel(), entries.ravel())
         explained, hidden = inverses.reshape(self._table.shape)[..., :-1, :-1]
         if not self._lists_holes.all():
             matrices = self._table[0, :, :-1, :-1]
             totals = np.bincount(self.labels, weights * ~self._lists_holes[self.rows], len(sums))
             hidden = hidden + totals[:, None, None] * matrices - matrices @ explained @ matrices
-        return sums[:, -1, -1], sums[:, -1, :-1], sums[:, :-1, :-1] + hidden
+        counts = np.bincount(self.labels, weights, len(sums))
+        return counts, sums[:, -1, :-1], sums[:, :-1, :-1] + hidden
 
     def hidden_covariances(self, first: Array, second: Array) -> Array:
         return self._swept(first, second, of_holes=True)
