@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 
 from skgauss import Gaussian
 from skgauss._em.loop import Control, iterate
+from skgauss._em.priors import floored
 from skgauss._kernels.linalg import LapackCholesky, VectorisedCholesky
 
 from .tables import condition_row, hide, random_covariances, random_mixture
@@ -157,3 +158,9 @@ def test_holes_in_turn_follow_the_chain_rule():
         assert_allclose(covariances[..., 0], covariance[np.ix_(columns, columns)])
         row[columns] = 0.7
         turn.reveal(one, columns, row[columns, None])
+
+
+def test_the_floor_lifts_a_matrix_that_round_off_made_indefinite():
+    matrix = np.array([[[1, 1 + 1e-7], [1 + 1e-7, 1]]])
+    assert np.linalg.eigvalsh(floored(matrix)).min() > 0
+    assert_allclose(floored(matrix), matrix, atol=1e-6)

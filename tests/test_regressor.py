@@ -13,22 +13,9 @@ from skgauss import ConditionalRegressor, GaussianConditioner
 from .tables import curved, hide, two_factors
 
 
-def known_failures(regressor):
-    if regressor.conditioner is None or regressor.conditioner.n_components == 1:
-        return {}
-    return {
-        "check_sample_weight_equivalence_on_dense_data": (
-            "On its few distinct rows of 31 columns, the covariances have a condition number of "
-            "5e9, and round-off moves predictions by 1.1e-7 where the check allows 1e-7."
-        )
-    }
-
-
 @pytest.mark.filterwarnings("ignore:X has gross outliers")
 @estimator_checks.parametrize_with_checks(
-    [ConditionalRegressor(), *(ConditionalRegressor(GaussianConditioner(k)) for k in (1, 2))],
-    expected_failed_checks=known_failures,
-    xfail_strict=False,
+    [ConditionalRegressor(), *(ConditionalRegressor(GaussianConditioner(k)) for k in (1, 2))]
 )
 def test_estimator_checks(estimator, check):
     check(estimator)

@@ -23,7 +23,9 @@ class DenseStep:
         self._rows, self._prior, self._narrowest = rows, prior, narrowest
         self._shape = start.means.shape
         # The floor is a prior of its own, so that a step still climbs where the floor binds.
-        self._floors = (VARIANCE_FLOOR * rows.weight * start.weights)[:, None]
+        # It grows as round-off does, which it must outweigh where many columns are related.
+        floor = VARIANCE_FLOOR * np.sqrt(rows.n_columns)
+        self._floors = (floor * rows.weight * start.weights)[:, None]
         is_single = len(start) == 1
         # One Gaussian's moments on complete rows do not depend on its parameters.
         self._fixed = expect(rows, start)[1] if is_single and rows.is_complete else None

@@ -222,7 +222,7 @@ class NumberMargin:
 
     def within(self, lower: float, upper: float) -> "NumberMargin":
         """Kept to the user's bounds too, which prevail where the two disagree."""
-        lower, upper = np.clip([self.lower, self.upper], lower, upper).tolist()
+        lower, upper = (float(min(max(end, lower), upper)) for end in (self.lower, self.upper))
         if self.bumps is not None and self.is_discrete:
             allowed = self.bumps.values[(lower <= self.bumps.values) & (self.bumps.values <= upper)]
             if 0 < len(allowed) < len(self.bumps.values):

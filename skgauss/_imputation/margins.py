@@ -84,7 +84,7 @@ class Margins:
         )
 
     def numeric_points(self, X: Array) -> Array:
-        Z = X[:, self.numeric]
+        Z = X.take(self.numeric, axis=1)
         Z[(self.fences[0] > Z) | (self.fences[1] < Z)] = np.nan
         for place, bend in self._bends.items():
             Z[:, place] = bend.apply(Z[:, place])
@@ -93,7 +93,7 @@ class Margins:
     def points(self, X: Array) -> Array:
         """(n, q) coordinates, with NaN at holes, unknown levels and gross outliers."""
         parts = [margin.points(X[:, j]).T for j, margin in self.levels.items()]
-        Z = np.hstack([*parts, self.numeric_points(X)])
+        Z = np.hstack([*parts, self.numeric_points(X)]) if parts else self.numeric_points(X)
         # A model needs a column, even if nothing here can predict anything.
         return Z if Z.shape[1] else np.zeros((len(X), 1))
 

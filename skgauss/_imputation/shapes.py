@@ -3,10 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import ndtr
+from scipy.stats import false_discovery_control
 
 from .._em.fitting import ROUGH_TOL, fit_gaussian
 from .._em.loop import Control
 from .._kernels.blocks import zero_filled
+from .._kernels.layout import slices
 from .._support.types import Array
 from .._tables.outliers import tally
 from .._tables.rows import Rows
@@ -14,8 +17,7 @@ from .._tables.table import Table
 from .amounts import MOST_LEVELS, NumberMargin
 from .bends import Bend
 from .bumps import COMMON_SHARE, Bumps
-from .choice import CHEAP_DENSE_COLUMNS
-from .placing import standardised
+from .choice import cheap_dense_columns
 from .relations import DETERMINED, Relations
 
 _MOST_DECIMALS = 4
@@ -33,16 +35,16 @@ def number_margins(
     """For sample rows of numeric columns, whose (2, p) `extremes` are those of the whole table."""
     table = Table(X, weights)
     summary = table.columns
-    relations, shifts, noise = _linear_survey(table, control)
+    is_odd, has_ties = _are_not_normal(table), _have_ties(X)
+    # A weight stands for copies of its row, which are ties too.
+    may_repeat = has_ties | (weights.max() > 1)
+    most_columns = cheap_dense_columns(not (is_odd | has_ties).any())
+    relations, shifts, noise = _linear_survey(table, most_columns, control)
     # Where the holes lie far from a column's observed cells, those say nothing of their shape.
     is_shifted = np.abs(shifts) > 1
     lower, upper = _natural_bounds(extremes, summary.scales)
     is_clear = is_shifted & (np.abs(summary.means) > _CLEARLY * summary.scales)
     lower[is_clear], upper[is_clear] = -np.inf, np.inf
-    is_odd, has_ties = (
-        _are_not_normal(X, weights),
-        (np.diff(np.sort(X, axis=0), axis=0) == 0).any(axis=0),
-    )
     margins = []
     for j, decimals in enumerate(_decimals(X)):
         if extremes[0, j] > 0 == lower[j]:
@@ -51,7 +53,7 @@ def number_margins(
                 extremes[0, j] / 100 if decimals is None else min(10.0**-decimals, extremes[0, j])
             )
         margin = NumberMargin(float(lower[j]), float(upper[j]), decimals)
-        if not summary.is_constant[j] and (is_odd[j] or has_ties[j] or weights.max() > 1):
+        if not summary.is_constant[j] and (is_odd[j] or may_repeat[j]):
             may_bend = is_odd[j] and not is_shifted[j] and j not in relations.columns
             margin = _with_shape(
                 margin, *tally(X[:, j], weights), is_odd[j], is_shifted[j], may_bend
@@ -78,11 +80,13 @@ def _with_shape(
     return replace(margin, bumps=Bumps.of(values, counts, margin.points(values), is_levels))
 
 
-def _linear_survey(table: Table, control: Control) -> tuple[Relations, Array, Array]:
+def _linear_survey(
+    table: Table, most_columns: int, control: Control
+) -> tuple[Relations, Array, Array]:
     """Exact relations; and for each column, how far the holes move its mean, and its noise."""
     summary = table.columns
     (shifts, noise), varying = np.zeros((2, len(summary.means))), summary.varying
-    if not 1 < len(varying) <= min(CHEAP_DENSE_COLUMNS, summary.weight):
+    if not 1 < len(varying) <= min(most_columns, summary.weight):
         return Relations.none(), shifts, noise
     gaussian, _ = fit_gaussian(
         Rows.of(table).trusting(slice(None)), None, control.loosened(ROUGH_TOL)
@@ -104,24 +108,40 @@ def _natural_bounds(extremes: Array, scales: Array) -> tuple[Array, Array]:
     return lower, upper
 
 
-def _are_not_normal(X: Array, weights: Array) -> Array:
-    counts = np.maximum(weights @ ~np.isnan(X), 1)
-    standard = standardised(X, weights)
-    squares = standard**2
-    skewness, kurtosis = weights @ (squares * standard) / counts, weights @ squares**2 / counts - 3
-    return np.maximum(skewness**2 / 6, kurtosis**2 / 24) * counts > _CLEARLY**2
+def _are_not_normal(table: Table) -> Array:
+    summary = table.columns
+
+    def powers(X: Array, weights: Array) -> Array:
+        standard = zero_filled((X - summary.means) / summary.scales)
+        squares = np.square(standard)
+        return np.array([weights @ (squares * standard), weights @ np.square(squares)])
+
+    counts = np.maximum(summary.counts, 1)
+    skewness, fourth_moment = table.reduce(powers, np.add) / counts
+    kurtosis = np.where(summary.is_constant, 0, fourth_moment - 3)
+    tails = ndtr(-np.sqrt(np.maximum(skewness**2 / 6, kurtosis**2 / 24) * counts))
+    # Among many normal columns, a few would pass any fixed threshold by chance.
+    return false_discovery_control(tails) < ndtr(-_CLEARLY)
+
+
+def _have_ties(X: Array) -> Array:
+    found = np.empty(X.shape[1], dtype=bool)
+    for piece in slices(X.shape[1], len(X)):
+        columns = X[:, piece].T.copy()
+        columns.sort()
+        found[piece] = (columns[:, 1:] == columns[:, :-1]).any(axis=1)
+    return found
 
 
 def _decimals(X: Array) -> list[int | None]:
     """How many each column is written to, allowing for float32."""
-    X, found = np.abs(zero_filled(X)), np.full(X.shape[1], -1)
-    found[(np.round(X) == X).all(axis=0)] = 0
-    for decimals in range(1, _MOST_DECIMALS + 1):
+    found = np.full(X.shape[1], -1)
+    for decimals in range(_MOST_DECIMALS + 1):
         open_columns = np.flatnonzero(found < 0)
         # A few rows rule most columns out.
         for rows in (X[:20], X):
-            scaled = rows[:, open_columns] * 10**decimals
-            is_round = np.abs(scaled - np.round(scaled)) <= np.minimum(1e-7 * scaled, 1e-2)
-            open_columns = open_columns[is_round.all(axis=0)]
+            scaled = np.abs(rows[:, open_columns]) * 10**decimals
+            slack = np.minimum(1e-7 * scaled, 1e-2) if decimals else 0
+            open_columns = open_columns[~(np.abs(scaled - np.round(scaled)) > slack).any(axis=0)]
         found[open_columns] = decimals
     return [None if each < 0 else each for each in found.tolist()]

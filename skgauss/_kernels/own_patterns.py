@@ -123,9 +123,9 @@ class FewMissing(_PrecisionForm):
     ) -> None:
         super().__init__(precisions, means, block, slots)
         pulls = precisions.stack @ self._bordered
-        terms = np.einsum("kpn,kpn->kn", pulls, self._bordered).T + log_dets
-        terms -= self._whiten(self._at_slots(pulls))
-        self._finish(terms, means.shape[1] - slots.counts)
+        explained = self._whiten(self._at_slots(pulls))
+        distances = np.einsum("kpn,kpn->kn", pulls, self._bordered).T - explained
+        self._finish(distances + log_dets, means.shape[1] - slots.counts)
 
     @cached_property
     def _completed(self) -> Array:

@@ -117,7 +117,8 @@ class DensePairs(Pairs):
     def _times(self, matrices: Array, vectors: Array) -> Array:
         products = np.empty_like(vectors)
         for matrix, (start, stop) in zip(matrices, self._segments, strict=True):
-            np.dot(vectors[start:stop], matrix, out=products[start:stop])
+            if start < stop:
+                np.dot(vectors[start:stop], matrix, out=products[start:stop])
         return products
 
     def _grouped(self, sizes: Array) -> Iterator[_Group]:
