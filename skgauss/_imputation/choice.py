@@ -32,9 +32,11 @@ def fit_automatic(
     size = rows.n_columns
     if not size:
         return Fit.of_no_columns()
-    if size > cheap_dense_columns(origins.may_be_gaussian):
+    is_wide = size > CHEAP_DENSE_COLUMNS
+    # Normal columns leave the mixtures nothing to find, so a factor model is often as good.
+    if is_wide or (origins.is_plain and size >= _FEWEST_LOW_RANK_COLUMNS):
         fit, gain = try_factors(rows, control)
-        if gain < (_LEAST_GAIN if size > CHEAP_DENSE_COLUMNS else NEGLIGIBLE_GAIN):
+        if gain < (_LEAST_GAIN if is_wide else NEGLIGIBLE_GAIN):
             return fit
     if size > _MOST_DENSE_COLUMNS:
         return fit_low_rank(rows, control)
@@ -45,12 +47,6 @@ def fit_automatic(
     gaussian, run = fit_gaussian(rows, shrinkage, control)
     committee = fit_ensemble(rows, sample, gaussian, origins, shrinkage, rng)
     return replace(Fit.of(committee.components, run), starts=committee.starts)
-
-
-def cheap_dense_columns(may_be_gaussian: bool) -> int:
-    """The most columns for which a dense model is fitted without first trying a factor model."""
-    # Normal columns leave the mixtures nothing to find, so a factor model is often as good.
-    return _FEWEST_LOW_RANK_COLUMNS if may_be_gaussian else CHEAP_DENSE_COLUMNS
 
 
 def fit_sized(

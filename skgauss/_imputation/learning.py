@@ -62,7 +62,7 @@ def learn_imputer(
     )
 
     relations = replace(relations, columns=numeric[relations.columns])
-    fit = fit_model(table.through(margins.points), margins.origins(relations.columns))
+    fit = fit_model(table.through(margins.points), margins.origins(relations.columns, is_learned))
     committee = Committee(fit.components, fit.starts)
     margins, committee = balanced(margins, committee, table, rng)
     blocks = OneHot.all_in(X, weights, numeric[summary.is_binary[numeric]]) if is_learned else []

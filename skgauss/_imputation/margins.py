@@ -68,18 +68,18 @@ class Margins:
         )
         return Margins(levels, numbers, self.fences)
 
-    def origins(self, related: Array) -> Origins:
+    def origins(self, related: Array, is_learned: bool) -> Origins:
         sizes = list(map(len, self.spans.values()))
-        is_discrete = [True] * len(self.levels) + [each.is_binary for each in self.numbers.values()]
         if not sum(sizes):
             return Origins.of_numbers(1)
-        is_plain = not (self.levels or any(each.bumps for each in self.numbers.values()))
-        owners = np.repeat(np.arange(len(sizes)), sizes)
+        is_discrete = [True] * len(self.levels) + [each.is_binary for each in self.numbers.values()]
+        may_be_gaussian = not (self.levels or any(each.bumps for each in self.numbers.values()))
         return Origins(
-            owners,
-            np.repeat(is_discrete, sizes),
-            np.repeat(np.isin(list(self.spans), related), sizes),
-            is_plain,
+            owners=np.repeat(np.arange(len(sizes)), sizes),
+            is_discrete=np.repeat(is_discrete, sizes),
+            is_related=np.repeat(np.isin(list(self.spans), related), sizes),
+            may_be_gaussian=may_be_gaussian,
+            is_plain=is_learned and may_be_gaussian and not len(related),
             is_one_mixture=False,
         )
 

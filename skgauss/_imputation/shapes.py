@@ -13,11 +13,12 @@ from .._kernels.layout import slices
 from .._support.types import Array
 from .._tables.outliers import tally
 from .._tables.rows import Rows
+from .._tables.sample import Sample
 from .._tables.table import Table
 from .amounts import MOST_LEVELS, NumberMargin
 from .bends import Bend
 from .bumps import COMMON_SHARE, Bumps
-from .choice import cheap_dense_columns
+from .choice import CHEAP_DENSE_COLUMNS
 from .relations import DETERMINED, Relations
 
 _MOST_DECIMALS = 4
@@ -27,6 +28,8 @@ _CLEARLY = 3.0
 # With more of its variance left by the others, a column's fill passes its observed range only
 # when another cell in the row is absurd.
 _WEAKLY_PREDICTED = 0.3
+# Normal columns have no rare values, so this many rows are enough to show their relations.
+_NORMAL_ROWS = 1024
 
 
 def number_margins(
@@ -38,8 +41,7 @@ def number_margins(
     is_odd, has_ties = _are_not_normal(table), _have_ties(X)
     # A weight stands for copies of its row, which are ties too.
     may_repeat = has_ties | (weights.max() > 1)
-    most_columns = cheap_dense_columns(not (is_odd | has_ties).any())
-    relations, shifts, noise = _linear_survey(table, most_columns, control)
+    relations, shifts, noise = _linear_survey(table, not (is_odd | has_ties).any(), control)
     # Where the holes lie far from a column's observed cells, those say nothing of their shape.
     is_shifted = np.abs(shifts) > 1
     lower, upper = _natural_bounds(extremes, summary.scales)
@@ -81,16 +83,17 @@ def _with_shape(
 
 
 def _linear_survey(
-    table: Table, most_columns: int, control: Control
+    table: Table, is_normal: bool, control: Control
 ) -> tuple[Relations, Array, Array]:
     """Exact relations; and for each column, how far the holes move its mean, and its noise."""
     summary = table.columns
     (shifts, noise), varying = np.zeros((2, len(summary.means))), summary.varying
-    if not 1 < len(varying) <= min(most_columns, summary.weight):
+    if not 1 < len(varying) <= min(CHEAP_DENSE_COLUMNS, summary.weight):
         return Relations.none(), shifts, noise
-    gaussian, _ = fit_gaussian(
-        Rows.of(table).trusting(slice(None)), None, control.loosened(ROUGH_TOL)
-    )
+    rows = Rows.of(table)
+    if is_normal and rows.n_rows > _NORMAL_ROWS and not rows.is_complete:
+        rows = Sample.of(rows, np.random.default_rng(0)).take(slice(_NORMAL_ROWS)).rows()
+    gaussian, _ = fit_gaussian(rows.trusting(slice(None)), None, control.loosened(ROUGH_TOL))
     shifts[varying] = gaussian.means[0]
     noise[varying] = 1 / gaussian.covariance.precisions[0].diagonal()
     related = varying[noise[varying] < DETERMINED]
