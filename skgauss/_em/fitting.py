@@ -14,10 +14,10 @@ from .._tables.rows import Rows
 from .._tables.sample import Sample
 from .clusters import cluster, completed, spread_seeds
 from .expectation import Moments, expect
+from .first_pass import FirstPass
 from .loop import Control, Run
 from .maximisation import fit_dense
 from .priors import ResidualPrior, TargetPrior, floored, predictive_widening
-from .start import starting_gaussian
 from .widths import narrowest_covariance, widened_to
 
 # A model that only completes rows for clustering needs no more precision than this, in nats a row.
@@ -59,7 +59,8 @@ def fit_gaussian(
 ) -> tuple[Components[Dense], Run]:
     """One Gaussian. A `shrinkage` of None is found from the data."""
     require_fitting_room(1, rows.n_columns)
-    start = starting_gaussian(rows)
+    first_pass = FirstPass.of(rows)
+    start = first_pass.start()
     if shrinkage is not None:
         identity = np.eye(rows.n_columns)[None]
         target = TargetPrior.by_share(shrinkage, np.array([rows.weight]), rows.weight * identity)
@@ -67,7 +68,8 @@ def fit_gaussian(
     if not rows.is_complete:
         # The test of each column's movement confirms a small gain, so no second one is needed.
         control = replace(control, patience=1)
-    gaussian, run = fit_dense(rows, start, ResidualPrior.of(rows), control)
+    prior = ResidualPrior.of(rows, first_pass.most_prior_rows())
+    gaussian, run = fit_dense(rows, start, prior, control)
     # Widening the whole covariance leaves the fills alone. A column with fewer cells than
     # most is less certain still, which is added to its own noise.
     widening = predictive_widening(rows.counts, rows.n_coefficients)

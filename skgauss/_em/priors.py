@@ -85,9 +85,9 @@ class ResidualPrior:
     ridges: Array  # (p,), sums of squares that are added whatever the noise
 
     @classmethod
-    def of(cls, rows: Rows) -> "ResidualPrior":
+    def of(cls, rows: Rows, most_rows: float) -> "ResidualPrior":
         # Any m columns are related exactly on m rows. Two prior rows outweigh that for every m.
-        strength = max(_ROWS_PER_SLOPE * (rows.n_columns - 1), 2)
+        strength = max(min(_ROWS_PER_SLOPE * (rows.n_columns - 1), most_rows), 2)
         return cls(strength, strength * lone_cell_variances(rows))
 
     def penalty(self, current: Dense) -> float:

@@ -1,0 +1,76 @@
+"""What one pass tells before EM for one Gaussian: where to start, and any exact relations."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._kernels.blocks import Block
+from .._kernels.components import Components, single
+from .._kernels.dense import Dense
+from .._kernels.layout import DenseLayout
+from .._kernels.linalg import outer, row_sums, symmetrised
+from .._support.types import Array
+from .._tables.rows import Rows, Sums
+from .priors import VARIANCE_FLOOR
+
+# Every pair of columns must be seen in this share of the rows for their correlations to be used.
+_LEAST_OVERLAP = 1 / 8
+# A relation is believed where this many complete rows for each column keep to it.
+_ROWS_PER_COLUMN = 4
+
+
+@dataclass(frozen=True)
+class FirstPass:
+    weight: float
+    # (p, p), over the rows that observe both columns: their weight, Σ x² and Σ x y.
+    overlaps: Array
+    squares: Array
+    products: Array
+    # Σ z zᵀ over the complete rows, for z = [x, 1].
+    complete: Array
+
+    @classmethod
+    def of(cls, rows: Rows) -> "FirstPass":
+        return cls(rows.weight, *rows.sum(_block_sums, DenseLayout()))
+
+    def start(self) -> Components[Dense]:
+        """The correlations pair by pair, which saves a third of the steps; or else none.
+
+        EM hardly moves what the rows say little about. From no correlation, two columns that are
+        seldom seen together end up related through the others alone, which is the safe guess.
+        """
+        matrix = np.eye(len(self.overlaps))
+        if self.overlaps.min() > _LEAST_OVERLAP * self.weight and self.squares.all():
+            correlation = self.products / np.sqrt(self.squares * self.squares.T)
+            values, vectors = np.linalg.eigh(correlation)
+            # Eigenvalues near 0 are lost in the errors of the correlations.
+            values = np.maximum(np.abs(values), 1 / np.sqrt(self.overlaps.mean()) / 3)
+            matrix = symmetrised((vectors * values) @ vectors.T)
+        return single(np.zeros(len(matrix)), Dense(matrix[None]))
+
+    def most_prior_rows(self) -> float:
+        """The strongest `ResidualPrior` under which the complete rows' relations stay exact.
+
+        Each of its rows counts against a relation once for every column in it, so a total of many
+        parts would lose to a prior that suits the rest.
+        """
+        count, sums = self.complete[-1, -1], self.complete[-1, :-1]
+        if count < _ROWS_PER_COLUMN * len(sums):
+            return np.inf
+        values, vectors = np.linalg.eigh(self.complete[:-1, :-1] / count - outer(sums / count))
+        relations = vectors[:, values < VARIANCE_FLOOR]
+        n_related = np.count_nonzero(np.vecdot(relations, relations) > VARIANCE_FLOOR)
+        return count * relations.shape[1] / n_related / 2 if n_related else np.inf
+
+
+def _block_sums(block: Block) -> Sums:
+    observed = np.broadcast_to(block.observed, block.values.shape)
+    is_complete, mask = observed.all(axis=0), observed.astype(np.float64)
+    weighted = block.values * block.weights
+    points = np.vstack([block.values[:, is_complete], mask[:1, is_complete]])
+    return (
+        row_sums(mask * block.weights, mask),
+        row_sums(weighted * block.values, mask),
+        row_sums(weighted, block.values),
+        row_sums(points * block.weights[is_complete], points),
+    )
