@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from .._em.loop import Control, Run, iterate
+from .._em.loop import Control, Run, Step, iterate
 from .._support.parameters import fitting_generator
 from .._support.types import Array, Seed
 from .._tables.threads import in_threads
@@ -21,6 +21,10 @@ _MOST_NEWTON_COLUMNS = 1024
 # Near a noise variance this small, EM crawls: its gains are too small to show that it has
 # converged, and a start below it has already decided that the column gets a factor to itself.
 _CRAWLING_NOISE = 0.01
+# The second start takes this many plain steps before Newton's method commits it to an optimum.
+_CAUTIOUS_STEPS = 6
+# A climb that only has to beat another gives up once a step gains this share of what it lacks.
+_HOPELESS = 0.1
 # A fit that outlasts this many Newton steps with noise at the floor gets this much more tolerance.
 _STEPS_BEFORE_RIDGE = 150
 _RIDGE_SLACK = 1000
@@ -40,30 +44,36 @@ def fit_factors(
     """
     size = problem.n_columns
     if not size:
-        none = np.zeros(0)
-        return FactorModel(none, np.zeros((0, n_factors)), none), Run(none, none, [0.0], True)
+        return FactorModel.of_no_columns(n_factors), Run(np.zeros(0), np.zeros(0), [0.0], True)
     count = min(n_factors, size)
     best = _climb(problem, _usual_start(problem, count), control)
     if count < size:
         for rival in _rivals(problem, best, n_init, control, random_state, n_jobs):
             if rival.objectives[-1] > best.objectives[-1] + control.tol:
                 best = rival
-    model = FactorModel.unpack(best.parameters, size)
-    if count < n_factors:
-        model = replace(model, loadings=np.pad(model.loadings, [(0, 0), (0, n_factors - count)]))
-    return model, best
+    return FactorModel.unpack(best.parameters, size).padded(n_factors), best
 
 
-def _climb(problem: Problem, start: FactorModel, control: Control) -> Run:
+def height_reached(problem: Problem, n_factors: int, control: Control, goal: float) -> float:
+    """The objective of a fit, found only as finely as it takes to tell if it is above `goal`."""
+    return _climb(problem, _usual_start(problem, n_factors), control, goal).objectives[-1]
+
+
+def _climb(problem: Problem, start: FactorModel, control: Control, goal: float = -np.inf) -> Run:
     """EM, then Newton's method where the table allows it and EM has not plainly arrived."""
     size, rows = problem.n_columns, problem.incomplete_rows
-    step = partial(observed_step, rows) if rows else partial(complete_step, problem.multiply, size)
+    if problem.is_narrow and rows is None:
+        return _climb_by_newton(problem, start, control)
+    step: Step = partial(complete_step, problem.multiply, size)
+    if rows:
+        step = partial(observed_step, rows)
+    step = _giving_up(step, goal, size)
     if not problem.is_narrow and size > min(problem.n_samples, _MOST_NEWTON_COLUMNS):
         return iterate(step, start.pack(), control)
 
-    patience = 1 if _is_newton_cheap(problem, start.loadings.shape[1]) else _PATIENT_STEPS
+    patience = 1 if _is_newton_cheap(problem, start.n_factors) else _PATIENT_STEPS
     run = iterate(step, start.pack(), control.limited(patience))
-    if run.converged and FactorModel.unpack(run.parameters, size).noise.min() > _CRAWLING_NOISE:
+    if run.converged and not _is_crawling(run.parameters, size):
         return run
 
     run = _continue_by_newton(problem, run, control, _STEPS_BEFORE_RIDGE)
@@ -75,6 +85,26 @@ def _climb(problem: Problem, start: FactorModel, control: Control) -> Run:
     if rows and FactorModel.unpack(run.parameters, size).is_at_floor.any():
         control = control.loosened(_RIDGE_SLACK * control.tol)
     return _continue_by_newton(problem, run, control, control.max_iter)
+
+
+def _is_crawling(parameters: Array, n_columns: int) -> bool:
+    return bool(FactorModel.unpack(parameters, n_columns).noise.min() <= _CRAWLING_NOISE)
+
+
+def _giving_up(step: Step, goal: float, n_columns: int) -> Step:
+    """A step that stays where it is, and so ends the loop, once it is plainly to miss `goal`."""
+    highest = -np.inf
+
+    def watched(parameters: Array) -> tuple[float, Array]:
+        nonlocal highest
+        objective, update = step(parameters)
+        is_slow = 0 <= objective - highest < _HOPELESS * (goal - objective)
+        highest = max(highest, objective)
+        if is_slow and not _is_crawling(update, n_columns):
+            return objective, parameters
+        return objective, update
+
+    return watched
 
 
 def _is_newton_cheap(problem: Problem, n_factors: int) -> bool:
@@ -89,16 +119,19 @@ def _continue_by_newton(problem: Problem, run: Run, control: Control, most_steps
     n_steps = min(most_steps, control.max_iter - len(run.objectives))
     if n_steps < 1:
         return replace(run, converged=False)
-    control = control.limited(n_steps)
+    start = FactorModel.unpack(run.update, problem.n_columns)
+    return _joined(run, _climb_by_newton(problem, start, control.limited(n_steps)))
+
+
+def _climb_by_newton(problem: Problem, start: FactorModel, control: Control) -> Run:
     if rows := problem.incomplete_rows:
-        more = iterate(partial(exact_step, rows, control.tol), run.update, control)
-    else:
-        start, correlation = FactorModel.unpack(run.update, problem.n_columns), problem.correlation
-        if correlation is None:
-            correlation = problem.multiply(np.eye(problem.n_columns))
-        profile, more = fit_noise(correlation, start.loadings.shape[1], start.noise, control)
-        end = FactorModel(start.mean, profile.loadings(), profile.noise).pack()
-        more = replace(more, parameters=end, update=end)
+        return iterate(partial(exact_step, rows, control.tol), start.pack(), control)
+    profile, run = fit_noise(problem.matrix(), start.n_factors, start.noise, control)
+    end = FactorModel(start.mean, profile.loadings(), profile.noise).pack()
+    return Run(end, end, run.objectives, run.converged)
+
+
+def _joined(run: Run, more: Run) -> Run:
     # Methods round differently, so the first of these may be a hair below the last one's end.
     gains = [value for value in more.objectives if value >= run.objectives[-1]]
     if not gains:
@@ -117,13 +150,13 @@ def _rivals(
     """Climbs from other starts, which report no progress."""
     if n_init == 1:
         return []
-    model = FactorModel.unpack(first.parameters, problem.n_columns)
-    n_factors, control = model.loadings.shape[1], replace(control, report=bool)
+    n_factors = FactorModel.unpack(first.parameters, problem.n_columns).n_factors
+    control = replace(control, report=bool)
     if n_init is None:
         # Rival optima differ mostly in which columns get a factor to themselves.
-        if not problem.is_narrow or model.noise.min() > _CRAWLING_NOISE:
+        if not (problem.is_narrow and _is_crawling(first.parameters, problem.n_columns)):
             return []
-        return [_climb(problem, _principal_start(problem, n_factors), control)]
+        return [_climb(problem, _second_start(problem, n_factors), control)]
 
     def climb(seed: int) -> Run:
         return _climb(problem, _random_start(problem, n_factors, seed), control)
@@ -140,10 +173,21 @@ def _usual_start(problem: Problem, n_factors: int) -> FactorModel:
     # Jöreskog's start: a share of the variance that the other columns leave unexplained.
     unexplained = 1 / np.linalg.inv(correlation + NOISE_FLOOR * np.eye(size)).diagonal()
     noise = np.maximum((1 - n_factors / size / 2) * unexplained, NOISE_FLOOR)
-    loadings = Profile(correlation, n_factors, noise).loadings()
     if problem.incomplete_rows is None:
-        return FactorModel(np.zeros(size), loadings, noise)
-    return _start_from(problem, loadings)
+        # Newton's method finds the loadings from the noise.
+        return FactorModel(np.zeros(size), np.zeros((size, n_factors)), noise)
+    return _start_from(problem, Profile(correlation, n_factors, noise).loadings())
+
+
+def _second_start(problem: Problem, n_factors: int) -> FactorModel:
+    """From the principal axes, which unlike Jöreskog's start favour no column."""
+    if problem.incomplete_rows is not None:
+        return _principal_start(problem, n_factors)
+    correlation, noise = problem.matrix(), np.ones(problem.n_columns)
+    for _ in range(_CAUTIOUS_STEPS):
+        loadings = Profile(correlation, n_factors, noise).loadings()
+        noise = np.maximum(1 - np.vecdot(loadings, loadings), NOISE_FLOOR)
+    return FactorModel(np.zeros_like(noise), loadings, noise)
 
 
 def _principal_start(problem: Problem, n_factors: int) -> FactorModel:

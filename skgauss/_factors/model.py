@@ -21,6 +21,14 @@ class FactorModel:
     loadings: Array  # (p, k)
     noise: Array  # (p,)
 
+    @classmethod
+    def of_no_columns(cls, n_factors: int) -> "FactorModel":
+        return cls(np.zeros(0), np.zeros((0, n_factors)), np.zeros(0))
+
+    @property
+    def n_factors(self) -> int:
+        return self.loadings.shape[1]
+
     @property
     def is_at_floor(self) -> Array:
         """(p,): the Heywood cases."""
@@ -35,6 +43,14 @@ class FactorModel:
         log_noise = np.minimum(parameters[n_columns : 2 * n_columns], np.log(_NOISE_CEILING))
         loadings = parameters[2 * n_columns :].reshape(n_columns, -1)
         return cls(parameters[:n_columns], loadings, np.maximum(np.exp(log_noise), NOISE_FLOOR))
+
+    def padded(self, n_factors: int) -> "FactorModel":
+        """With absent factors added, up to this many."""
+        absent = np.zeros((len(self.noise), n_factors - self.n_factors))
+        return FactorModel(self.mean, np.hstack([self.loadings, absent]), self.noise)
+
+    def covariance(self) -> Array:
+        return self.loadings @ self.loadings.T + np.diag(self.noise)
 
     def gaussian(self) -> Components[LowRank]:
         return single(self.mean, LowRank(self.loadings, self.noise))

@@ -15,6 +15,8 @@ from .model import NOISE_FLOOR
 
 # The least curvature allowed in any direction, relative to the curvatures along the axes.
 _LEAST_CURVATURE = 1e-4
+# The exact Hessian is used once a step gains less than this, in nats a row.
+_NEAR = 0.01
 # Numbers in the largest array that the Hessian is built from.
 _HESSIAN_NUMBERS = 2**20
 
@@ -23,25 +25,35 @@ class Profile:
     """The likelihood of a covariance matrix at some noise variances, with the best loadings."""
 
     def __init__(self, covariance: Array, n_factors: int, noise: Array) -> None:
-        self.noise, self._n_factors = noise, n_factors
+        size = len(noise)
+        self.noise = noise
+        self._n_factors = n_factors
         self._values, self._vectors = np.linalg.eigh(covariance / outer(np.sqrt(noise)))
         # Eigenvalues ascend. Those from `cut` on are factors; one below 1 would add nothing.
-        self._cut = cut = max(len(noise) - n_factors, int(self._values.searchsorted(1.0, "right")))
-        terms = self._values[:cut].sum() + (np.log(self._values[cut:]) + 1).sum()
-        self.objective = -float(terms + np.log(noise).sum() + len(noise) * LOG_2PI) / 2
+        self._cut = cut = max(size - n_factors, int(self._values.searchsorted(1.0, "right")))
+        terms = np.log(noise)
+        terms[:cut] += self._values[:cut]
+        terms[cut:] += np.log(self._values[cut:]) + 1
+        self.objective = -(float(terms.sum()) + size * LOG_2PI) / 2
 
     def loadings(self) -> Array:
         leading = slice(-1, -self._n_factors - 1, -1)
         lengths = np.sqrt(np.maximum(self._values[leading] - 1, 0))
         return np.sqrt(self.noise)[:, None] * self._vectors[:, leading] * lengths
 
-    def derivatives(self) -> tuple[Array, Array]:
-        """The gradient and Hessian of −2 × objective in relative changes of the noise variances."""
+    def derivatives(self, is_exact: bool) -> tuple[Array, Array]:
+        """The gradient and Hessian of −2 × objective in relative changes of the noise variances.
+
+        Unless `is_exact`, the Hessian is Fisher's: what it would be if the model fitted. That is
+        cheaper, never curves downward, and is the better guide far from a peak.
+        """
         cut, size = self._cut, len(self.noise)
         minor, vectors = self._values[:cut], self._vectors[:, :cut]
-        projector, weighted = vectors @ vectors.T, (vectors * minor) @ vectors.T
-        gradient = projector.diagonal() - weighted.diagonal()
-        hessian = weighted * projector
+        projector = vectors @ vectors.T
+        gradient = np.square(vectors) @ (1 - minor)
+        if not is_exact:
+            return gradient, np.square(projector)
+        hessian = (vectors * minor) @ vectors.T * projector
         hessian.flat[:: size + 1] -= gradient
         step = max(_HESSIAN_NUMBERS // size**2, 1)
         for start in range(cut, size, step):
@@ -57,25 +69,34 @@ def fit_noise(
     covariance: Array, n_factors: int, noise: Array, control: Control
 ) -> tuple[Profile, Run]:
     """Climb the profile likelihood from `noise`."""
-    variances = covariance.diagonal()
-    best = Profile(covariance, n_factors, noise)
+    ceilings = covariance.diagonal() + NOISE_FLOOR
     least_gain = max(control.tol, np.finfo(float).eps)
+    best = Profile(covariance, n_factors, noise)
+    is_near = has_arrived = False
 
-    # The loop is handed back the point that the line search has just scored, so `best` is it.
-    def step(_: Array) -> tuple[float, Array]:
-        nonlocal best
-        current = best
-        gradient, hessian = current.derivatives()
+    def search(current: Profile) -> Profile:
+        """A higher point along Newton's direction, or `current` if there is none worth finding."""
+        gradient, hessian = current.derivatives(is_exact=is_near)
         change = _bounded_step(gradient, hessian, NOISE_FLOOR / current.noise - 1)
-        # The last stretch to the floor gains next to nothing, but it is what marks a Heywood case.
-        while abs(gradient @ change) > least_gain or np.abs(change).max() >= 0.5:
-            trial = np.clip(current.noise * (1 + change), NOISE_FLOOR, variances + NOISE_FLOOR)
+        while True:
+            trial = (current.noise * (1 + change)).clip(NOISE_FLOOR, ceilings)
             profile = Profile(covariance, n_factors, trial)
             if profile.objective > current.objective:
-                best = profile
-                break
+                return profile
             change /= 3
-        return current.objective, best.noise
+            if not abs(gradient @ change) > least_gain:
+                return current
+
+    # The loop is handed back the point that the search has just scored, so `best` is it.
+    def step(_: Array) -> tuple[float, Array]:
+        nonlocal best, is_near, has_arrived
+        objective = best.objective
+        while not has_arrived and best.objective == objective:
+            best = search(best)
+            # Only the exact Hessian can tell a peak from a flat ridge.
+            has_arrived = is_near and best.objective - objective < least_gain
+            is_near = best.objective - objective < max(_NEAR, least_gain)
+        return objective, best.noise
 
     run = iterate(step, noise, control, accelerate=False)
     return best, run

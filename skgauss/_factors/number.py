@@ -1,7 +1,6 @@
 """Choosing the number of factors: by a penalised fit, parallel analysis or partial correlations."""
 
 from collections.abc import Callable
-from functools import cache
 
 import numpy as np
 from scipy.linalg import eigvalsh_tridiagonal
@@ -10,7 +9,7 @@ from .._em.loop import Control
 from .._kernels.linalg import diagonals, outer
 from .._support.parameters import fitting_generator
 from .._support.types import Array, Seed
-from .fit import fit_factors
+from .fit import height_reached
 from .latent import Latent
 from .minres import fit_minres
 from .model import NOISE_FLOOR, most_identifiable, n_parameters
@@ -20,7 +19,7 @@ from .problem import Problem
 RULES = ("bic", "parallel", "map")
 
 # Fits that are only compared stop once a step gains this share of one factor's penalty.
-_COMPARISON_PRECISION = 1e-3
+_COMPARISON_PRECISION = 1e-2
 # Leading eigenvalues looked at first; the number doubles while all of them stand out.
 _FIRST_EIGENVALUES = 24
 # Horn's threshold is this quantile of this many random tables.
@@ -128,11 +127,11 @@ def _chance_latent_eigenvalues(latent: Latent, rng: np.random.Generator) -> Arra
     return 1 + np.array([np.linalg.eigvalsh(draw)[::-1] for draw in draws])
 
 
-def _log_likelihood(problem: Problem, count: int, control: Control) -> float:
-    """Of the best model with `count` factors, up to a constant."""
+def _log_likelihood(problem: Problem, count: int, control: Control, goal: float) -> float:
+    """Of the best model with `count` factors, up to a constant. Below `goal` it may be too low."""
     latent, n_samples = problem.latent, problem.n_samples
     if latent is None:
-        return n_samples * fit_factors(problem, count, control)[1].objectives[-1]
+        return n_samples * height_reached(problem, count, control, goal / n_samples)
     # Latent correlations are not those of any rows, so the likelihood is that of the estimates:
     # normal about the model's, with variances taken as a product of one number for each column.
     is_pair = (latent.overlaps > 0) & ~np.eye(problem.n_columns, dtype=bool)
@@ -167,19 +166,24 @@ def _count_above(
 def _by_penalty(problem: Problem, penalty: Callable[[int], float], control: Control) -> int:
     """Search outward from the number of eigenvalues that noise would not reach."""
     n_samples, most = problem.n_samples, _most_factors(problem)
+    if most == 1:
+        return 1
     rough = control.loosened(_COMPARISON_PRECISION * (penalty(1) - penalty(0)) / n_samples)
 
-    @cache
-    def merit(count: int) -> float:
-        if not 1 <= count <= most:
-            return -np.inf
-        return _log_likelihood(problem, count, rough) - penalty(count)
-
-    noise_edge = (1 + np.sqrt(problem.n_columns / n_samples)) ** 2
-    best = _count_above(problem, lambda _: noise_edge, 2)
+    best = _count_above(problem, lambda _: problem.noise_edge, 2)
+    merit = _log_likelihood(problem, best, rough, -np.inf) - penalty(best)
+    tried = {best}
     # Narrow tables have local optima, so the search looks past one dip.
-    steps = (1, -1, 2) if problem.is_narrow else (1, -1)
-    while step := next((step for step in steps if merit(best + step) > merit(best)), 0):
-        while merit(best + step) > merit(best):
-            best, step = best + step, 2 * step
+    steps = [1, -1, 2] if problem.is_narrow else [1, -1]
+    queue = steps
+    while queue:
+        step, *queue = queue
+        count = best + step
+        if count in tried or not 1 <= count <= most:
+            continue
+        tried.add(count)
+        found = _log_likelihood(problem, count, rough, merit + penalty(count)) - penalty(count)
+        if found > merit:
+            best, merit = count, found
+            queue = [2 * step, *steps]
     return best

@@ -64,6 +64,11 @@ class Problem:
         return self.n_columns <= _MOST_NARROW_COLUMNS
 
     @property
+    def noise_edge(self) -> float:
+        """About the largest eigenvalue that independent columns reach (Marchenko and Pastur)."""
+        return float(1 + np.sqrt(self.n_columns / self.n_samples)) ** 2
+
+    @property
     def incomplete_rows(self) -> Rows | None:
         return None if self.rows is None or self.rows.is_complete else self.rows
 
