@@ -369,8 +369,7 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, FactorInference):
             ordinal = self._ordinal_model()
 
             def of_rows(rows: Array, _: int) -> Array:
-                posteriors = map(ordinal.posterior, ordinal.blocks(rows))
-                return np.hstack([statistic(each, axes) for each in posteriors]).T
+                return np.hstack([statistic(each, axes) for each in ordinal.posteriors(rows)]).T
 
             return table.map(of_rows, (len(axes),))
         covariance = cast(LowRank, model.covariance)

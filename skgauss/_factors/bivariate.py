@@ -8,6 +8,8 @@ from .._support.types import Array
 
 # Stands for an infinite threshold: the density there is 0 in float64, and 0 × FAR is not NaN.
 FAR = 1e3
+# Below this, probabilities are worked out by their logarithms, which is slower.
+_LEAST_MASS = 1e-200
 # Gauss-Legendre rules that are exact to round-off up to these correlations (Genz, 2004).
 _REACHES = np.array([0.3, 0.75, 0.925])
 _RULES = [roots_legendre(n_nodes) for n_nodes in (6, 12, 20)]
@@ -20,10 +22,12 @@ def density(x: Array) -> Array:
 def interval(lower: Array, upper: Array) -> tuple[Array, Array, Array]:
     """The log probability of an interval, and the density at each end over that probability."""
     # Mirrored into the lower tail, where the distribution function keeps its digits.
-    is_high = lower + upper > 0
-    near = log_ndtr(np.where(is_high, -lower, upper))
-    far = log_ndtr(np.where(is_high, -upper, lower))
-    log_mass = near + np.log(-np.expm1(far - near))
+    near, far = np.minimum(upper, -lower), np.minimum(lower, -upper)
+    mass = ndtr(near) - ndtr(far)
+    log_mass = np.log(np.maximum(mass, _LEAST_MASS))
+    if (is_remote := mass < _LEAST_MASS).any():
+        near, far = log_ndtr(near[is_remote]), log_ndtr(far[is_remote])
+        log_mass[is_remote] = near + np.log(-np.expm1(far - near))
     at_lower, at_upper = (np.exp(-(end * end + LOG_2PI) / 2 - log_mass) for end in (lower, upper))
     return log_mass, at_lower, at_upper
 
