@@ -17,6 +17,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from skgauss import FactorAnalysisEM, compare_factors
 
+from .tables import hide
+
 R = json.loads((Path(__file__).parent / "data" / "factor_inference.json").read_text())
 TARGET = np.where(np.kron(np.eye(3), np.ones((5, 1))), np.nan, 0)
 LOADINGS = np.kron(np.eye(2), [[0.8], [0.7], [0.6], [0.7]]) @ [[1, 0.2], [0.2, 1]]
@@ -189,6 +191,73 @@ def test_reliability_kmo_and_residuals_are_psychs(items):
     assert_allclose(model.fit_statistics(items)["item_kmo"], R["item_kmo"], atol=1e-3)
     implied = model.get_covariance() / np.outer(items.std(axis=0), items.std(axis=0))
     assert_allclose(model.residuals(items), np.corrcoef(items.T) - implied, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("rotation", "change"),
+    [
+        ("oblimin", {"rotation": None}),
+        ("oblimin", {"rotation_kwargs": {"gamma": -1}}),
+        ("bifactor", {"rotation": "varimax"}),
+        (None, {"rotation": "bifactor", "n_components": 2, "method": "minres", "ordinal": True}),
+    ],
+)
+@pytest.mark.parametrize("is_old_file", [False, True])
+def test_reports_are_of_the_fit_whatever_is_set_after_it(items, rotation, change, is_old_file):
+    model = FactorAnalysisEM(3, rotation=rotation).fit(items)
+
+    def reports():
+        figures = model.standard_errors(items) | model.reliability(items)
+        return figures | model.fit_statistics(items) | {"summary": str(model.summary(items))}
+
+    before = reports()
+    if is_old_file:
+        state = model.__getstate__()
+        del state["_rotation_method"], state["_rotation_options"]
+        model = object.__new__(FactorAnalysisEM)
+        model.__setstate__(state)
+    model.set_params(**change)
+    np.testing.assert_equal(reports(), before)
+
+
+def test_a_target_that_is_overwritten_after_the_fit_changes_no_error(items):
+    target = TARGET.copy()
+    model = FactorAnalysisEM(3, rotation="target", rotation_kwargs={"target": target}).fit(items)
+    before = model.standard_errors(items)
+    target += 0.3
+    np.testing.assert_equal(model.standard_errors(items), before)
+
+
+def test_a_misspelt_kind_of_score_is_refused_after_the_fit_too(items):
+    with pytest.raises(ValueError, match="scores"):
+        FactorAnalysisEM(3).fit(items).set_params(scores="Bartlett").transform(items)
+
+
+def test_the_weight_of_an_empty_row_has_no_say_in_a_summary(items):
+    X, weights = np.vstack([items, np.full(15, np.nan)]), np.r_[np.ones(len(items)), 0.5]
+    model = FactorAnalysisEM(3).fit(X, sample_weight=weights)
+    assert model.summary().notes == FactorAnalysisEM(3).fit(items).summary().notes
+
+
+@pytest.mark.parametrize("ordinal", [False, True])
+def test_a_comparison_reads_once_and_agrees_with_separate_fits(items, ordinal):
+    class Counted:
+        reads = 0
+
+        def __array__(self, dtype=None, copy=None):
+            self.reads += 1
+            return X
+
+    X, weights = hide(items, 0.1), 0.5 + np.arange(1000) % 3
+    once, table = Counted(), Counted()
+    model = FactorAnalysisEM(2, ordinal=ordinal).fit(once)
+    report = compare_factors(model, table, [2, 3], weights)
+    assert table.reads == once.reads
+    for row, count in enumerate([2, 3]):
+        model.set_params(n_components=count).fit(X, sample_weight=weights)
+        alone = model.fit_statistics(X, weights)
+        assert report["chi2"][row] == pytest.approx(alone["chi2_scaled"])
+        assert report["cfi"][row] == pytest.approx(alone["cfi_robust"])
 
 
 def test_undetermined_factors_have_no_errors(items):

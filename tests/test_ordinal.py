@@ -10,6 +10,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
+from scipy.special import softmax
 from scipy.stats import multivariate_normal, norm
 from sklearn.model_selection import GridSearchCV
 
@@ -144,6 +145,20 @@ def test_scores_and_likelihood_match_quadrature():
     assert_allclose(model.transform_std(rows)[:, 0], deviation, atol=0.01)
 
 
+@pytest.mark.filterwarnings("ignore:The correlations")
+def test_scores_settle_where_many_sharp_items_would_overshoot():
+    rng = np.random.default_rng(0)
+    X = 0.95 * rng.standard_normal((2000, 1)) + 0.31 * rng.standard_normal((2000, 80)) > 0
+    model, grid = FactorAnalysisEM(1, ordinal=True).fit(X), np.linspace(-7, 7, 1401)
+    cuts = np.array([*model.thresholds_.values()])
+    leads = (model.loadings_ * grid - cuts) / np.sqrt(model.uniquenesses_)[:, None]
+    rows = X[:50]
+    logs = norm.logpdf(grid) + rows @ norm.logcdf(leads) + ~rows @ norm.logsf(leads)
+    errors = np.abs(model.transform(rows)[:, 0] - softmax(logs, axis=1) @ grid)
+    # Where all answers agree the posterior is skewed, and a Gaussian is a rougher stand-in.
+    assert (errors < np.where(np.isin(rows.sum(axis=1), [0, 80]), 0.03, 0.02)).all()
+
+
 @pytest.mark.filterwarnings("ignore:Heywood")
 def test_a_grid_search_finds_the_number_of_factors():
     search = GridSearchCV(FactorAnalysisEM(ordinal=True), {"n_components": [1, 2, 3]}, cv=3)
@@ -177,7 +192,29 @@ def test_a_continuous_column_is_not_taken_as_ordinal():
         latent_correlation(np.random.default_rng(0).random((200, 2)), True)
 
 
-@pytest.mark.filterwarnings("ignore:The correlations")
+@pytest.mark.parametrize("ordinal", [True, False])
+def test_minres_tells_of_no_repair_where_it_leaves_pairs_out(ordinal):
+    X = items("skewed", 1, 4000, loading=0.9)
+    X[:2000, :3] = X[2000:, 3:6] = np.nan
+    with pytest.warns(UserWarning, match="repaired|never observed") as told:
+        latent_correlation(X, ordinal)
+    assert len(told) == 2
+    with pytest.warns(UserWarning, match="never observed") as told:
+        FactorAnalysisEM(1, ordinal=ordinal, method="minres").fit(X)
+    assert len(told) == 1
+
+
+def test_a_skip_pattern_is_told_from_holes_at_random():
+    X = pd.DataFrame(items("skewed", 1, 3000)).add_prefix("q")
+    is_skipped = (X.q1 == 0).to_numpy()
+    skipped = X.assign(q2=X.q2.mask(is_skipped))
+    for model in FactorAnalysisEM(1, ordinal=True), FactorAnalysisEM(1, method="minres"):
+        with pytest.warns(UserWarning, match="column 'q2' is missing depends on column 'q1'"):
+            model.fit(skipped)
+        model.fit(X.assign(q2=X.q2.mask(np.random.default_rng(0).permutation(is_skipped))))
+    FactorAnalysisEM(1).fit(skipped)
+
+
 def test_a_pair_never_seen_together_is_left_out_of_the_fit():
     X = items("skewed", 1, 4000)
     X[:2000, 0] = X[2000:, 1] = np.nan

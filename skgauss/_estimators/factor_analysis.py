@@ -166,7 +166,7 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, FactorInference):
         check_count("n_components", self.n_components, number.RULES)
         check_option("method", self.method, ["auto", *_TOL_PER_COLUMN])
         Rotation.of(self.rotation, self.rotation_kwargs)
-        check_option("scores", self.scores, ["regression", "bartlett"])
+        self._is_bartlett()
         check_count("n_init", self.n_init, ["auto"])
 
     def _schema_of(self, X: TableLike) -> Schema:
@@ -271,9 +271,12 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, FactorInference):
         is_minres = self.method_ == "minres"
         fit = fit_minres if is_minres else partial(fit_factors, n_jobs=self.n_jobs)
         model, run = fit(problem, count, control, n_init, self.random_state)
-        if pairs := problem.pairs if is_minres else latent:
-            fate = "The fit leaves them out." if is_minres else "They count as uncorrelated."
-            pairs.warn_of_faults(names, fate)
+        if is_minres and problem.pairs is not None:
+            # With pairs left out, minres has no use for a repair.
+            is_repair_used = not len(problem.pairs.unseen_pairs)
+            problem.pairs.warn_of_faults(names, "The fit leaves them out.", is_repair_used)
+        elif latent is not None:
+            latent.warn_of_faults(names, "They count as uncorrelated.")
         heywood = columns.varying[model.is_at_floor]
         if len(heywood):
             warn(
@@ -306,7 +309,8 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, FactorInference):
         self.uniquenesses_[varying] = uniquenesses = model.noise / variances
         self.communalities_ = 1 - self.uniquenesses_
         unrotated = model.loadings / np.sqrt(variances)[:, None]
-        rotated = rotate(unrotated, uniquenesses, self.rotation, **self._rotation_options(varying))
+        self._keep_rotation()
+        rotated = rotate(unrotated, uniquenesses, self._rotation(varying))
         if not rotated.converged:
             warn(
                 f"The {self.rotation} rotation did not converge, so the loadings may not be its "
@@ -328,17 +332,21 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, FactorInference):
         covariance = LowRank(self.components_.T @ self._axes(), self.noise_variance_.copy())
         self.distribution_ = density_of(Gaussian, single(self.mean_.copy(), covariance), names)
 
+    def _keep_rotation(self) -> None:
+        rotation = Rotation.of(self.rotation, self.rotation_kwargs)
+        self._rotation_method = self.rotation
+        self._rotation_options = {} if rotation is None else rotation.options
+
     def _restore(self, state: dict[str, Any]) -> None:
         # Format 1 knew only maximum likelihood, on continuous columns.
         added: dict[str, Any] = {"ordinal": "from_dtype", "method": "auto", "rotation_kwargs": None}
         if "loadings_" in state:
             structure = state["loadings_"] @ state["factor_correlation_"]
             added |= {"method_": "ml", "thresholds_": {}, "_levels": {}, "structure_": structure}
+            # Older files did not keep their rotation apart from the parameters.
+            added["_rotation_method"] = state["rotation"]
+            added["_rotation_options"] = dict(state.get("rotation_kwargs") or {})
         super()._restore(added | state)
-
-    def _axes(self) -> Array:
-        """The rotated factors are this matrix times the uncorrelated ones of `distribution_`."""
-        return np.linalg.cholesky(self.factor_correlation_)
 
     @property
     def _n_features_out(self) -> int:
@@ -379,9 +387,14 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, FactorInference):
 
         return table.map(lambda rows, _: model.map_blocks(of_block, rows, len(axes)), (len(axes),))
 
+    def _is_bartlett(self) -> bool:
+        """`scores` needs no refit, so it is checked whenever it is used."""
+        check_option("scores", self.scores, ["regression", "bartlett"])
+        return self.scores == "bartlett"
+
     def transform(self, X: TableLike) -> Any:
         """The factor scores of each row, from its observed cells and any thresholds."""
-        if self.scores == "bartlett":
+        if self._is_bartlett():
             return self._per_factor(X, lambda posterior, axes: axes @ bartlett_scores(posterior))
         return self._per_factor(X, lambda posterior, axes: axes @ posterior.scores)
 
@@ -391,7 +404,7 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, FactorInference):
         For regression scores it is the posterior's. For Bartlett's it is the standard error of
         least squares, which is infinite where a row's cells do not determine the factor.
         """
-        if self.scores == "bartlett":
+        if self._is_bartlett():
             return self._per_factor(X, bartlett_deviations)
         return self._per_factor(X, score_deviations)
 

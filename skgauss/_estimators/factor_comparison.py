@@ -7,6 +7,7 @@ from typing import Any
 from sklearn.base import clone
 
 from .._factors.glance import line_of_rules
+from .._factors.problem import Problem
 from .._support.parameters import check_count
 from .._support.report import Report
 from .._support.types import TableLike
@@ -49,13 +50,14 @@ def compare_factors(
         raise TypeError(f"model must be a FactorAnalysisEM; got {type(model).__name__}.")
     counts = _read_counts(n_components)
     # A rotation changes no figure here, and a target suits only one number of factors.
-    unrotated = clone(model).set_params(rotation=None, rotation_kwargs=None)
-    fits = [
-        clone(unrotated).set_params(n_components=count).fit(X, sample_weight=sample_weight)
-        for count in counts
-    ]
-    rows = [fit.fit_statistics(X, sample_weight) for fit in fits]
-    choices = fits[0]._choices(fits[0]._read(X, sample_weight))
+    unrotated = clone(model).set_params(n_components=1, rotation=None, rotation_kwargs=None)
+    unrotated._check_parameters()
+    table = unrotated._read_first(X, sample_weight)
+    unrotated._check_cells(table)
+    fits = [clone(unrotated).set_params(n_components=count).fit(table) for count in counts]
+    observed = fits[0]._observed(table)
+    rows = [fit._statistics(fit._against(observed, table.columns), table.columns) for fit in fits]
+    choices = fits[0]._choices(Problem.of_table(table, fits[0]._ordinal_positions))
     sources = {"chi2": "chi2_scaled", "df": "df", "p_value": "p_value"}
     sources |= {name: f"{name}_robust" for name in ("rmsea", "cfi", "tli")}
     sources |= {"srmr": "srmr", "bic": "bic"}

@@ -1,7 +1,5 @@
 """What a fitted factor model says of its own fit."""
 
-from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,33 +10,28 @@ from .._em.loop import Control
 from .._factors import glance, number
 from .._factors.errors import standard_errors
 from .._factors.evidence import Evidence, LeastSquaresEvidence, require_room_for_errors
-from .._factors.latent import estimate_latent, warn_of_unseen
-from .._factors.latent_covariance import latent_covariance
+from .._factors.latent import warn_of_unseen
 from .._factors.matrices import in_units, is_standardised, read_covariance
 from .._factors.model import FactorModel
+from .._factors.observed import Observed
 from .._factors.problem import Problem
 from .._factors.reliability import reliability
-from .._factors.rotation import Rotation, read_target
-from .._factors.statistics import Saturated, can_be_fitted
+from .._factors.rotation import Rotation
+from .._factors.statistics import can_be_fitted
 from .._factors.summary import FactorSummary
 from .._support.names import describe_columns
 from .._support.parameters import check_flag, check_number
 from .._support.types import Array, TableLike
 from .._support.warn import warn
 from .._tables.columns import Columns
-from .._tables.rows import Rows
 from .._tables.table import Table
-from .._tables.weights import are_counts, has_sampling_weights
+from .._tables.weights import has_sampling_weights
 from .likelihood import InformationCriteria
-
-_ASK_FOR_RULES = "summary(X) also checks the number of factors."
 
 
 class FactorInference(InformationCriteria):
     """The methods of `FactorAnalysisEM` that judge and describe a fit."""
 
-    rotation: str | None
-    rotation_kwargs: dict[str, Any] | None
     distribution_: Gaussian
     method_: str
     thresholds_: dict[Any, Array]
@@ -52,6 +45,9 @@ class FactorInference(InformationCriteria):
     mean_: Array
     # The values that each ordinal column's thresholds lie between, by position, as they are read.
     _levels: dict[int, Array]
+    # The rotation that was fitted, and its options: the parameters may have been changed since.
+    _rotation_method: str | None
+    _rotation_options: dict[str, Any]
     # What `summary` knows of the training rows. Format 1 kept nothing.
     _glance: dict[str, Any] | None = None
 
@@ -63,13 +59,14 @@ class FactorInference(InformationCriteria):
     def _has_likelihood(self) -> bool:
         return self.method_ == "ml" and not self.thresholds_
 
-    def _rotation_options(self, varying: Array) -> dict[str, Any]:
-        """`rotation_kwargs`, with a target cut down to the columns that are rotated."""
-        options = dict(self.rotation_kwargs or {})
-        if self.rotation == "target":
-            shape = self.n_features_in_, self.n_components_
-            options["target"] = read_target(options["target"], shape)[varying]
-        return options
+    def _rotation(self, varying: Array) -> Rotation | None:
+        """With a target cut down to the columns that are rotated."""
+        rotation = Rotation.of(self._rotation_method, self._rotation_options)
+        return rotation and rotation.of_columns(varying, self.loadings_.shape)
+
+    def _axes(self) -> Array:
+        """The rotated factors are this matrix times the uncorrelated ones of `distribution_`."""
+        return np.linalg.cholesky(self.factor_correlation_)
 
     def _deviations(self) -> Array:
         return np.sqrt(self._model.covariance.variances[0])
@@ -111,7 +108,9 @@ class FactorInference(InformationCriteria):
             maximised likelihood after least squares, and KMO and the robust indices of
             correlations that had to be repaired.
         """
-        evidence, columns = self._evidence(X, sample_weight, covariance, n_samples)
+        return self._statistics(*self._evidence(X, sample_weight, covariance, n_samples))
+
+    def _statistics(self, evidence: Evidence, columns: Columns) -> dict[str, Any]:
         warn_of_unseen(
             columns.varying[evidence.saturated.unseen_pairs],
             self._schema.names,
@@ -122,7 +121,7 @@ class FactorInference(InformationCriteria):
         if self._has_likelihood:
             log_likelihood = evidence.log_likelihood + columns.log_likelihood_offset()
         criteria = self._criteria(log_likelihood, columns.weight)
-        if X is None:
+        if evidence.observed.rows is None:
             n_means = len(self._model.linked_columns)
             criteria["aic"] -= 2 * n_means
             criteria["bic"] -= float(np.log(columns.weight)) * n_means
@@ -175,7 +174,7 @@ class FactorInference(InformationCriteria):
             self.loadings_[columns.varying],
             self.factor_correlation_,
             evidence.errors(),
-            Rotation.of(self.rotation, self._rotation_options(columns.varying)),
+            self._rotation(columns.varying),
         )
         return errors | {
             key: _widened(errors[key], columns) for key in ("loadings", "uniquenesses")
@@ -206,7 +205,8 @@ class FactorInference(InformationCriteria):
         evidence, columns = self._evidence(X, sample_weight, covariance, n_samples)
         # A pair that no row observes is taken to be as the model has it.
         observed = evidence.implied_correlation + np.nan_to_num(evidence.residuals())
-        pattern, is_bifactor = self.loadings_[columns.varying], self.rotation == "bifactor"
+        pattern = self.loadings_[columns.varying]
+        is_bifactor = self._rotation_method == "bifactor"
         found = reliability(observed, pattern, self.factor_correlation_, is_bifactor)
         return found | {"reversed": _widened(found["reversed"], columns) == 1}
 
@@ -245,7 +245,7 @@ class FactorInference(InformationCriteria):
         count = f"{self.n_components_} factor{'s' if self.n_components_ > 1 else ''}"
         notes = self._kept_notes() if X is None else self._notes_on(self._read(X, sample_weight))
         return FactorSummary(
-            f"Factor analysis: {count}, {self.rotation or 'no'} rotation",
+            f"Factor analysis: {count}, {self._rotation_method or 'no'} rotation",
             names,
             self.loadings_,
             self.communalities_,
@@ -258,12 +258,12 @@ class FactorInference(InformationCriteria):
 
     def _keep_glance(self, problem: Problem, columns: Columns, table: Table | None) -> None:
         """Keep for `summary` what the fit has at hand, which holds no row."""
-        is_weighted = table is not None and not (table.weights is None or are_counts(table.weights))
         self._glance = {
             "correlation": glance.kept_correlation(problem),
             "n_samples": problem.n_samples,
             "varying": columns.varying,
-            "is_plain": table is None or not (columns.has_partial_rows or is_weighted),
+            "is_plain": table is None
+            or not (columns.has_partial_rows or has_sampling_weights(table)),
             "ratings": np.empty(0, int) if table is None else glance.look_like_ratings(table),
         }
 
@@ -275,23 +275,24 @@ class FactorInference(InformationCriteria):
         correlation, n_samples, varying = kept["correlation"], kept["n_samples"], kept["varying"]
         if not can_be_fitted(n_samples, len(varying)):
             return notes
-        saturated = Saturated.of_correlation(correlation, n_samples)
-        model, is_exact = self._unit_model(varying), kept["is_plain"] and self._has_likelihood
+        model, observed = self._unit_model(varying), Observed.of_correlation(correlation, n_samples)
         if self._has_likelihood:
-            statistics = Evidence(model, saturated).statistics()
+            statistics = Evidence(model, observed).statistics()
         else:
-            statistics = {"srmr": LeastSquaresEvidence(model, saturated).srmr()}
+            statistics = {"srmr": LeastSquaresEvidence(model, observed).srmr()}
+        fit = glance.line_of_fit(statistics, is_exact=kept["is_plain"] and self._has_likelihood)
         if self.thresholds_:
             # The rules need each estimate's sampling error, which the matrix does not tell.
-            return [glance.line_of_fit(statistics, is_exact), _ASK_FOR_RULES, *notes]
-        choices = self._choices_for(Problem.of_correlation(saturated.covariance, n_samples))
-        return [glance.line_of_fit(statistics, is_exact), *_note_of_rules(choices), *notes]
+            return [fit, "summary(X) also checks the number of factors.", *notes]
+        problem = Problem.of_correlation(observed.saturated.covariance, n_samples)
+        return [fit, *_note_of_rules(self._choices(problem)), *notes]
 
     def _notes_on(self, table: Table) -> list[str]:
         notes = []
         if can_be_fitted(table.columns.weight, len(table.columns.varying)):
-            notes.append(glance.line_of_fit(self._evidence_of(table).statistics(), is_exact=True))
-        notes += _note_of_rules(self._choices(table))
+            evidence = self._against(self._observed(table), table.columns)
+            notes.append(glance.line_of_fit(evidence.statistics(), is_exact=True))
+        notes += _note_of_rules(self._choices(Problem.of_table(table, self._ordinal_positions)))
         return notes + self._note_of_ratings(glance.have_few_values(table))
 
     def _note_of_ratings(self, positions: Array) -> list[str]:
@@ -303,11 +304,8 @@ class FactorInference(InformationCriteria):
             f"{describe_columns(positions, self._schema.names)}. See ordinal=."
         ]
 
-    def _choices(self, table: Table) -> dict[str, int]:
+    def _choices(self, problem: Problem) -> dict[str, int]:
         """The number of factors that each rule would choose."""
-        return self._choices_for(Problem.of_table(table, self._ordinal_positions))
-
-    def _choices_for(self, problem: Problem) -> dict[str, int]:
         # The rules loosen the tolerance to what a comparison needs.
         return number.by_each_rule(problem, Control(0.0, self.max_iter), self.random_state)
 
@@ -319,7 +317,7 @@ class FactorInference(InformationCriteria):
             raise ValueError("Give either X, or covariance and n_samples.")
         if X is not None:
             table = self._read(X, sample_weight)
-            return self._evidence_of(table), table.columns
+            return self._against(self._observed(table), table.columns), table.columns
         if self.thresholds_ or sample_weight is not None:
             raise ValueError("Ordinal columns and sample_weight need the rows: give X.")
         cells = InformationCriteria._read(self, covariance).cells
@@ -327,45 +325,26 @@ class FactorInference(InformationCriteria):
         # A matrix has no means to test, and one of correlations has no units either.
         std = self._deviations() if is_standardised(columns) else None
         columns = in_units(columns, self.mean_, std)
-        return self._against(
-            Saturated.of_correlation(correlation, columns.weight), columns
-        ), columns
+        return self._against(Observed.of_correlation(correlation, columns.weight), columns), columns
 
-    def _evidence_of(self, table: Table) -> Evidence:
-        rows, are_sampled = Rows.of(table), has_sampling_weights(table)
+    def _observed(self, table: Table) -> Observed:
         if self._has_likelihood:
-            return self._against(Saturated.of_rows(rows), table.columns, rows, are_sampled)
-        model = self._unit_model(table.columns.varying)
-        latent = estimate_latent(table, self._ordinal_positions)
-        latent = latent.completed(model.loadings @ model.loadings.T)
-        saturated = replace(
-            Saturated.of_correlation(latent.correlation, rows.weight),
-            unseen_pairs=latent.unseen_pairs,
-        )
-        is_plain = rows.is_complete and not (are_sampled or self.thresholds_)
-        covariance = None if is_plain else partial(latent_covariance, table, latent)
-        return LeastSquaresEvidence(
-            model, saturated, rows, are_sampled, covariance, latent.is_repaired
-        )
+            return Observed.by_likelihood(table)
+        return Observed.by_pairs(table, self._ordinal_positions)
 
-    def _against(
-        self,
-        saturated: Saturated,
-        columns: Columns,
-        rows: Rows | None = None,
-        are_sampled: bool = False,
-    ) -> Evidence:
-        varying, unit = columns.varying, self._unit_model(columns.varying)
+    def _against(self, observed: Observed, columns: Columns) -> Evidence:
+        varying = columns.varying
+        unit = self._unit_model(varying)
         if not self._has_likelihood:
-            return LeastSquaresEvidence(unit, saturated, rows, are_sampled)
+            return LeastSquaresEvidence(unit, observed.completed(unit.covariance()))
         mean = ((self.mean_ - columns.means) / columns.scales)[varying]
         ratios = (self._deviations() / columns.scales)[varying]
         model = FactorModel(mean, unit.loadings * ratios[:, None], unit.noise * ratios**2)
-        return Evidence(model, saturated, rows, are_sampled)
+        return Evidence(model, observed)
 
     def _unit_model(self, varying: Array) -> FactorModel:
         """The model of the correlations, with uncorrelated factors."""
-        loadings = self.loadings_[varying] @ np.linalg.cholesky(self.factor_correlation_)
+        loadings = self.loadings_[varying] @ self._axes()
         return FactorModel(np.zeros(len(varying)), loadings, self.uniquenesses_[varying])
 
 

@@ -24,6 +24,11 @@ from .thresholds import Scale, cut, find_levels
 
 # Numbers in the one-hot form of a block of rows. Its counts must be exact in float32.
 _BLOCK_NUMBERS = 2**20
+# Holes depend on a column if its mean where another is seen is off by this many of its deviations,
+# and by this many standard errors, with at least this many rows on each side.
+_SELECTING_SHIFT = 0.1
+_SELECTING_ERRORS = 6
+_FEWEST_SELECTED = 30
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,7 @@ class Latent:
     scales: dict[int, Scale]  # by place
     cross_tables: list[CrossTables]
     varying: Array
+    selection: Array  # none, or the pair in which the first most decides where the second is seen
 
     @property
     def continuous(self) -> Array:
@@ -59,18 +65,28 @@ class Latent:
         pairwise = np.where(self.overlaps == 0, implied, self.pairwise)
         return replace(self, correlation=repaired(pairwise), pairwise=pairwise)
 
-    def warn_of_faults(self, names: Names, fate_of_unseen: str) -> None:
+    def warn_of_faults(
+        self, names: Names, fate_of_unseen: str, is_repair_used: bool = True
+    ) -> None:
         warn_of_unseen(self.varying[self.unseen_pairs], names, fate_of_unseen)
-        if self.is_repaired:
+        if len(self.selection):
+            gate, gated = (describe_columns([j], names) for j in self.varying[self.selection])
+            warn(
+                f"Whether {gated} is missing depends on {gate}, as with a skip pattern. "
+                "Correlations that are estimated pair by pair are then biased, mostly toward 0. "
+                "Leave such columns out, or fit by method='ml' with ordinal=False."
+            )
+        if not (self.is_repaired and is_repair_used):
+            return
+        least = np.linalg.eigvalsh(self.pairwise)[0]
+        # Singular is no fault of the estimates: there are few rows, or a column is repeated.
+        if least < -DOUBLE_ROUND_OFF * self.pairwise.size:
             change = np.abs(self.correlation - self.pairwise).max()
-            least, n_columns = np.linalg.eigvalsh(self.pairwise)[0], len(self.varying)
-            # Singular is no fault of the estimates: there are few rows, or a column is repeated.
-            if least < -DOUBLE_ROUND_OFF * n_columns**2:
-                warn(
-                    "The correlations, estimated pair by pair, were not positive definite "
-                    f"(smallest eigenvalue {least:.2g}), and were repaired; the largest change is "
-                    f"{change:.2g}. Rare levels, many holes or few rows cause this."
-                )
+            warn(
+                "The correlations, estimated pair by pair, were not positive definite "
+                f"(smallest eigenvalue {least:.2g}), and were repaired; the largest change is "
+                f"{change:.2g}. Rare levels, many holes or few rows cause this."
+            )
 
 
 def warn_of_unseen(pairs: Array, names: Names, fate: str) -> None:
@@ -136,9 +152,30 @@ def estimate_latent(table: Table, ordinal: Array) -> Latent:
         pairwise[mirror], information[mirror] = pairwise[block].T, information[block].T
     np.fill_diagonal(pairwise, 1)
     variances = 1 / np.maximum(information, LEAST_INFORMATION)
+    selection = _selection(values.T @ products @ presence / np.sqrt(kept)[:, None], overlaps)
     return Latent(
-        repaired(pairwise), pairwise, overlaps, variances, kept, scales, cross_tables, varying
+        repaired(pairwise),
+        pairwise,
+        overlaps,
+        variances,
+        kept,
+        scales,
+        cross_tables,
+        varying,
+        selection,
     )
+
+
+def _selection(sums: Array, overlaps: Array) -> Array:
+    """From each standardised column's sums over the rows that observe each other column."""
+    counts = overlaps.diagonal()[:, None]
+    skipped = counts - overlaps
+    is_clear = sums**2 * counts > _SELECTING_ERRORS**2 * overlaps * skipped
+    is_clear &= np.minimum(overlaps, skipped) >= _FEWEST_SELECTED
+    shifts = np.divide(np.abs(sums), overlaps, out=np.zeros_like(sums), where=is_clear)
+    if shifts.max(initial=0) < _SELECTING_SHIFT:
+        return np.zeros(0, np.intp)
+    return np.array(np.unravel_index(shifts.argmax(), shifts.shape))
 
 
 def repaired(correlation: Array) -> Array:

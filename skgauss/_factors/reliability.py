@@ -8,7 +8,7 @@ from .._em.loop import Control
 from .._support.types import Array
 from .fit import fit_factors
 from .problem import Problem
-from .rotation import rotate
+from .rotation import Rotation, rotate
 
 _CONTROL = Control(tol=1e-10, max_iter=1000)
 
@@ -38,7 +38,7 @@ def _general_loadings(loadings: Array, uniquenesses: Array) -> Array:
     """Schmid and Leiman's: those on the one factor that lies behind the oblimin factors."""
     if loadings.shape[1] == 1:
         return loadings[:, 0]
-    rotated = rotate(loadings, uniquenesses, "oblimin")
+    rotated = rotate(loadings, uniquenesses, Rotation.of("oblimin", None))
     if loadings.shape[1] == 2:
         # One correlation cannot settle two loadings, so they are taken to be equal in size.
         link = rotated.correlation[0, 1]

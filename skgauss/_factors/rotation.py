@@ -1,7 +1,7 @@
 """Rotations of loadings, with R's conventions: each is a criterion for the one optimiser."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -60,10 +60,27 @@ class Rotation:
             elif name != "target":
                 check_flag(name, value)
         if method == "target":
-            options["target"] = read_target(options.get("target"))
+            options["target"] = _read_target(options.get("target"))
         if method == "oblimin":
             options["oblique"] = True
         return None if method is None else cls(method, **(defaults | options))
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """What `of` makes this from again, as built-in values and arrays."""
+        options = {name: getattr(self, name) for name in ROTATIONS[self.method]}
+        return {name: value for name, value in options.items() if value is not None}
+
+    def of_columns(self, positions: Array, shape: tuple[int, ...]) -> "Rotation":
+        """For some rows of loadings of this shape, which a target must have."""
+        if self.target is None:
+            return self
+        if self.target.shape != shape:
+            raise ValueError(
+                f"target must have a row for each column and a column for each factor, {shape}; "
+                f"got {self.target.shape}."
+            )
+        return replace(self, target=self.target[positions])
 
     def criterion(self, count: int) -> Criterion:
         match self.method:
@@ -114,26 +131,26 @@ class Rotation:
         return axes / np.linalg.norm(axes, axis=-1, keepdims=True)
 
 
-def rotate(loadings: Array, uniquenesses: Array, method: str | None, **kwargs: Any) -> Rotated:
+def rotate(loadings: Array, uniquenesses: Array, rotation: Rotation | None) -> Rotated:
     """Rotated (p, k) loadings L and factor correlations Φ, with L Φ Lᵀ unchanged.
 
     Factors are ordered by the variance that they explain, and signed so that loadings sum to more
     than 0; but a general factor comes first, and a target keeps its own order and signs.
     Unrotated, Lᵀ Ψ⁻¹ L is diagonal, so the result does not depend on how EM got there.
     """
-    rotation = Rotation.of(method, kwargs)
     _, axes = np.linalg.eigh(loadings.T @ (loadings / uniquenesses[:, None]))
     loadings, correlation = _arranged(loadings @ axes, np.eye(len(axes)))
     if rotation is None:
         return Rotated(loadings, correlation)
-    if method == "target":
+    if rotation.method == "target":
         return _toward_target(rotation, loadings)
     present = slice(np.count_nonzero(explained_variances(loadings, correlation) > _ABSENT))
     if present.stop < 2:
         return Rotated(loadings, correlation)
     rotated = _rotated(rotation, loadings[:, present])
     loadings[:, present], correlation[present, present] = rotated.loadings, rotated.correlation
-    return Rotated(*_arranged(loadings, correlation, int(method == "bifactor")), rotated.converged)
+    n_general = int(rotation.method == "bifactor")
+    return Rotated(*_arranged(loadings, correlation, n_general), rotated.converged)
 
 
 def explained_variances(loadings: Array, correlation: Array) -> Array:
@@ -156,7 +173,7 @@ def _rotated(rotation: Rotation, loadings: Array) -> Rotated:
 
 
 def _toward_target(rotation: Rotation, loadings: Array) -> Rotated:
-    stated = np.nan_to_num(read_target(rotation.target, loadings.shape))
+    stated = np.nan_to_num(rotation.target)
     # No descent can reverse a factor, so the first start is Procrustes', which has the signs.
     left, _, right = np.linalg.svd(loadings.T @ stated)
     found = _rotated(rotation, loadings @ left @ right)
@@ -190,16 +207,11 @@ def _check_above(name: str, value: Any, bound: float) -> None:
         raise ValueError(f"{name} must be a finite number{span}; got {value!r}.")
 
 
-def read_target(target: Any, shape: tuple[int, ...] | None = None) -> Array:
-    matrix = np.empty(0) if target is None else np.asarray(as_numbers(target), dtype=np.float64)
+def _read_target(target: Any) -> Array:
+    matrix = np.empty(0) if target is None else np.array(as_numbers(target), dtype=np.float64)
     if matrix.ndim != 2 or np.isinf(matrix).any() or np.isnan(matrix).all():
         raise ValueError(
             "rotation='target' needs rotation_kwargs={'target': matrix}, with finite numbers to "
             "aim at, and NaN for free entries."
-        )
-    if shape not in (None, matrix.shape):
-        raise ValueError(
-            f"target must have a row for each column and a column for each factor, {shape}; got "
-            f"{matrix.shape}."
         )
     return matrix
