@@ -15,7 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 from skgauss import FactorAnalysisEM, GaussianConditioner
 from skgauss._factors import fit
 
-from .tables import condition_row, factor_table, hide, two_factors
+from .tables import condition_row, curved, factor_table, hide, two_factors
 
 ROTATIONS = ["varimax", "quartimax", "promax", "oblimin"]
 allow_heywood = pytest.mark.filterwarnings("ignore:Heywood")
@@ -181,6 +181,24 @@ def test_rules_recover_the_number_of_factors(rule, shape, rate):
     X = hide(factor_table(*shape), rate)
     weights = np.random.default_rng(0).integers(1, 3, len(X))
     assert FactorAnalysisEM(rule).fit(X, sample_weight=weights).n_components_ == shape[2]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_search_finds_the_least_bic_among_fading_factors(seed):
+    rng = np.random.default_rng(seed)
+    loadings = rng.standard_normal((8, 150)) * np.geomspace(1, 0.08, 8)[:, None]
+    X = hide(rng.standard_normal((300, 8)) @ loadings + rng.standard_normal((300, 150)), 0.3)
+    criteria = [FactorAnalysisEM(count).fit(X).bic(X) for count in range(1, 9)]
+    assert FactorAnalysisEM().fit(X).n_components_ == 1 + np.argmin(criteria)
+
+
+@allow_heywood
+@pytest.mark.parametrize("rate", [0, 0.2])
+def test_the_order_of_the_rows_does_not_move_a_heywood_fit(rate):
+    X = hide(np.c_[curved(900), two_factors(900)], rate)
+    first, *others = (FactorAnalysisEM(2).fit(np.roll(X, 100 * turn, axis=0)) for turn in range(5))
+    for model in others:
+        assert_allclose(model.loadings_, first.loadings_, atol=1e-7)
 
 
 def test_parallel_analysis_agrees_with_psych(bfi):

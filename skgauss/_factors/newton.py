@@ -9,6 +9,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from .._em.loop import Control, Run, iterate
+from .._kernels.layout import slices
 from .._kernels.linalg import LOG_2PI, outer
 from .._support.types import Array
 from .model import NOISE_FLOOR
@@ -17,8 +18,6 @@ from .model import NOISE_FLOOR
 _LEAST_CURVATURE = 1e-4
 # The exact Hessian is used once a step gains less than this, in nats a row.
 _NEAR = 0.01
-# Numbers in the largest array that the Hessian is built from.
-_HESSIAN_NUMBERS = 2**20
 
 
 class Profile:
@@ -55,10 +54,9 @@ class Profile:
             return gradient, np.square(projector)
         hessian = (vectors * minor) @ vectors.T * projector
         hessian.flat[:: size + 1] -= gradient
-        step = max(_HESSIAN_NUMBERS // size**2, 1)
-        for start in range(cut, size, step):
-            major = self._values[start : start + step, None]
-            leading = self._vectors[:, start : start + step].T
+        for factors in slices(size - cut, size**2):
+            major = self._values[cut:][factors, None]
+            leading = self._vectors[:, cut:][:, factors].T
             coupling = (minor - 1) * (minor + major) / np.minimum(minor - major, -NOISE_FLOOR)
             pairs = (vectors * coupling[:, None]).reshape(len(major) * size, cut) @ vectors.T
             hessian += np.einsum("kij,ki,kj->ij", pairs.reshape(-1, size, size), leading, leading)
@@ -71,6 +69,8 @@ def fit_noise(
     """Climb the profile likelihood from `noise`."""
     ceilings = covariance.diagonal() + NOISE_FLOOR
     least_gain = max(control.tol, np.finfo(float).eps)
+    # Whether the last small step is taken must not depend on round-off, and so on the rows' order.
+    round_off = len(noise) * np.finfo(float).eps / NOISE_FLOOR
     best = Profile(covariance, n_factors, noise)
     is_near = has_arrived = False
 
@@ -81,7 +81,7 @@ def fit_noise(
         while True:
             trial = (current.noise * (1 + change)).clip(NOISE_FLOOR, ceilings)
             profile = Profile(covariance, n_factors, trial)
-            if profile.objective > current.objective:
+            if profile.objective > current.objective - round_off:
                 return profile
             change /= 3
             if not abs(gradient @ change) > least_gain:
@@ -90,12 +90,13 @@ def fit_noise(
     # The loop is handed back the point that the search has just scored, so `best` is it.
     def step(_: Array) -> tuple[float, Array]:
         nonlocal best, is_near, has_arrived
-        objective = best.objective
-        while not has_arrived and best.objective == objective:
+        objective, gain = best.objective, 0.0
+        while not has_arrived and gain < least_gain:
             best = search(best)
+            gain = best.objective - objective
             # Only the exact Hessian can tell a peak from a flat ridge.
-            has_arrived = is_near and best.objective - objective < least_gain
-            is_near = best.objective - objective < max(_NEAR, least_gain)
+            has_arrived = is_near and gain < least_gain
+            is_near = gain < max(_NEAR, least_gain)
         return objective, best.noise
 
     run = iterate(step, noise, control, accelerate=False)
