@@ -288,10 +288,9 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, FactorInference):
         offset = columns.log_likelihood_offset()
         climbed = [] if is_minres or latent else run.objectives
         self.loglike_ = [problem.n_samples * float(value) + offset for value in climbed]
-        self.n_iter_, self.converged_ = len(run.objectives), run.converged
-        scales = {int(columns.varying[j]): s for j, s in latent.scales.items()} if latent else {}
-        self._levels = {j: scale.levels for j, scale in scales.items()}
-        self.thresholds_ = {names[j] if names else j: s.thresholds for j, s in scales.items()}
+        self.n_iter_ = len(run.objectives)
+        self.converged_ = run.converged
+        self._keep_scales({} if latent is None else latent.scales, columns, names)
         self._keep(model, columns, names)
 
     def _choose_count(self, problem: Problem, progress: Progress) -> int:
@@ -300,17 +299,38 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, FactorInference):
         control = self._control(progress, _TOL_PER_COLUMN["ml"] * problem.n_columns)
         return number.by_rule(self.n_components, problem, control, self.random_state)
 
+    def _keep_scales(self, by_place: dict[int, Scale], columns: Columns, names: Names) -> None:
+        scales = {int(columns.varying[place]): scale for place, scale in by_place.items()}
+        self._levels = {j: scale.levels for j, scale in scales.items()}
+        self.thresholds_ = {names[j] if names else j: s.thresholds for j, s in scales.items()}
+
     def _keep(self, model: FactorModel, columns: Columns, names: Names) -> None:
         """Set the attributes from a model of the standardised, varying columns."""
-        varying, size = columns.varying, self.n_features_in_
-        variances = np.einsum("pk,pk->p", model.loadings, model.loadings) + model.noise
-        self.n_components_ = count = model.loadings.shape[1]
-        self.uniquenesses_, self.loadings_ = np.ones(size), np.zeros((size, count))
-        self.uniquenesses_[varying] = uniquenesses = model.noise / variances
+        varying = columns.varying
+        variances = np.vecdot(model.loadings, model.loadings) + model.noise
+        self.n_components_ = model.n_factors
+        self.uniquenesses_ = np.ones(self.n_features_in_)
+        self.uniquenesses_[varying] = model.noise / variances
         self.communalities_ = 1 - self.uniquenesses_
-        unrotated = model.loadings / np.sqrt(variances)[:, None]
-        self._keep_rotation()
-        rotated = rotate(unrotated, uniquenesses, self._rotation(varying))
+        self._keep_loadings(model.loadings / np.sqrt(variances)[:, None], varying)
+
+        self.mean_ = columns.means.copy()
+        self.mean_[varying] += model.mean * columns.scales[varying]
+        self.mean_[self._ordinal_positions] = 0
+        deviations = columns.scales.copy()
+        deviations[varying] *= np.sqrt(variances)
+        deviations[self._ordinal_positions] = 1
+        self.components_ = (self.loadings_ * deviations[:, None]).T
+        self.noise_variance_ = self.uniquenesses_ * deviations**2
+        covariance = LowRank(self.components_.T @ self._axes(), self.noise_variance_.copy())
+        self.distribution_ = density_of(Gaussian, single(self.mean_.copy(), covariance), names)
+
+    def _keep_loadings(self, unrotated: Array, varying: Array) -> None:
+        rotation = Rotation.of(self.rotation, self.rotation_kwargs)
+        self._rotation_method = self.rotation
+        self._rotation_options = {} if rotation is None else rotation.options
+        self.loadings_ = np.zeros((self.n_features_in_, self.n_components_))
+        rotated = rotate(unrotated, self.uniquenesses_[varying], self._rotation(varying))
         if not rotated.converged:
             warn(
                 f"The {self.rotation} rotation did not converge, so the loadings may not be its "
@@ -318,24 +338,11 @@ class FactorAnalysisEM(ClassNamePrefixFeaturesOutMixin, FactorInference):
                 "rotation.",
                 ConvergenceWarning,
             )
-        loadings, self.factor_correlation_ = rotated.loadings, rotated.correlation
-        self.loadings_[varying] = loadings
-        self.structure_ = self.loadings_ @ self.factor_correlation_
-        explained = explained_variances(loadings, self.factor_correlation_)
+        self.loadings_[varying] = rotated.loadings
+        self.factor_correlation_ = rotated.correlation
+        self.structure_ = self.loadings_ @ rotated.correlation
+        explained = explained_variances(rotated.loadings, rotated.correlation)
         self.explained_variance_ratio_ = explained / max(len(varying), 1)
-        deviations, self.mean_ = columns.scales.copy(), columns.means.copy()
-        self.mean_[varying] += model.mean * deviations[varying]
-        deviations[varying] *= np.sqrt(variances)
-        self.mean_[list(self._levels)], deviations[list(self._levels)] = 0, 1
-        self.components_ = (self.loadings_ * deviations[:, None]).T
-        self.noise_variance_ = self.uniquenesses_ * deviations**2
-        covariance = LowRank(self.components_.T @ self._axes(), self.noise_variance_.copy())
-        self.distribution_ = density_of(Gaussian, single(self.mean_.copy(), covariance), names)
-
-    def _keep_rotation(self) -> None:
-        rotation = Rotation.of(self.rotation, self.rotation_kwargs)
-        self._rotation_method = self.rotation
-        self._rotation_options = {} if rotation is None else rotation.options
 
     def _restore(self, state: dict[str, Any]) -> None:
         # Format 1 knew only maximum likelihood, on continuous columns.

@@ -307,7 +307,8 @@ class FactorInference(InformationCriteria):
     def _choices(self, problem: Problem) -> dict[str, int]:
         """The number of factors that each rule would choose."""
         # The rules loosen the tolerance to what a comparison needs.
-        return number.by_each_rule(problem, Control(0.0, self.max_iter), self.random_state)
+        control, seed = Control(0.0, self.max_iter), self.random_state
+        return {rule: number.by_rule(rule, problem, control, seed) for rule in number.RULES}
 
     def _evidence(
         self, X: TableLike, sample_weight: Any, covariance: ArrayLike | None, n_samples: int | None

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from .._kernels.blocks import zero_filled
+from .._kernels.linalg import triangle
 from .._support.limits import MAX_WORKING_NUMBERS
 from .._support.types import Array
 from .._tables.rows import Rows, Sums, add, add_all, standard_rows
@@ -34,7 +35,7 @@ class Information:
         on_chunk = partial(_chunk_sums, rows.standardise, mean, covariance, are_sampled)
         products, crossed, precision, spread, slope = rows.table.reduce(on_chunk, add)
         first, second, halves = _pairs(len(mean))
-        places = _places(len(mean))
+        places = triangle(len(mean))[2]
         mixed = halves * (crossed[places[:, first], second] + crossed[places[:, second], first])
         curvature = np.block([[_paired(products, len(mean)), mixed.T], [mixed, precision[places]]])
         return cls(curvature, spread, slope[places])
@@ -75,7 +76,8 @@ def has_room(size: int) -> bool:
 
 def correlation_covariance(covariance: Array, moment_covariance: Array) -> Array:
     """The covariance of the correlations above the diagonal, by the delta method."""
-    places, variances = _places(len(covariance)), covariance.diagonal()
+    places = triangle(len(covariance))[2]
+    variances = covariance.diagonal()
     first, second = np.triu_indices(len(covariance), 1)
 
     def change(moments: Array) -> Array:
@@ -89,21 +91,14 @@ def correlation_covariance(covariance: Array, moment_covariance: Array) -> Array
 
 def _pairs(size: int) -> tuple[Array, Array, Array]:
     """Each covariance's row and column, and ½ for one that the matrix holds only once."""
-    first, second = np.triu_indices(size)
+    first, second, _ = triangle(size)
     return first, second, np.where(first == second, 0.5, 1)
-
-
-def _places(size: int) -> Array:
-    """(p, p): where each entry of a symmetric matrix lies among the moments."""
-    first, second = np.triu_indices(size)
-    places = np.empty((size, size), dtype=np.intp)
-    places[first, second] = places[second, first] = np.arange(len(first))
-    return places
 
 
 def _paired(products: Array, size: int) -> Array:
     """The form tr(K E M F) on changes E and F of a covariance, from the products Kᵢⱼ Mₖₗ."""
-    (first, second, halves), places = _pairs(size), _places(size)
+    first, second, halves = _pairs(size)
+    places = triangle(size)[2]
     both = products + products.T
     straight = both[places[first][:, first], places[second][:, second]]
     crossed = both[places[first][:, second], places[second][:, first]]

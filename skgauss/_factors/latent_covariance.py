@@ -11,12 +11,10 @@ from .._tables.columns import Columns
 from .._tables.rows import Sums, add
 from .._tables.table import Table
 from .._tables.weights import has_sampling_weights
-from .latent import Latent, cells_by_place
+from .features import cells_by_place, product_blocks
+from .latent import Latent
 from .polychoric import LEAST_INFORMATION
 from .polyserial import Polyserial
-
-# Numbers in the influences of one block of rows.
-_BLOCK_NUMBERS = 2**20
 
 
 def latent_covariance(table: Table, latent: Latent) -> Array:
@@ -33,12 +31,11 @@ def latent_covariance(table: Table, latent: Latent) -> Array:
     influence = _Influence(table, latent)
     # A count stands for that many independent rows; a sampling weight magnifies one.
     power = 1.0 if has_sampling_weights(table) else 0.5
-    step = max(_BLOCK_NUMBERS // max(n_pairs, 1), size)
 
     def of_chunk(X: Array, weights: Array) -> Array:
         total = np.zeros((n_pairs, n_pairs))
-        for start in range(0, len(X), step):
-            moves = influence.of(X[start : start + step]) * weights[start : start + step] ** power
+        for rows in product_blocks(len(X), n_pairs):
+            moves = influence.of(X[rows]) * weights[rows] ** power
             total += np.dot(moves, moves.T)
         return total
 
@@ -50,7 +47,8 @@ class _Influence:
         self._columns, self._latent = table.columns, latent
         size, counts = len(latent.varying), latent.overlaps.diagonal()
         first, second = np.triu_indices(size, 1)
-        self._n_pairs, self._slots = len(first), np.zeros((size, size), dtype=np.intp)
+        self._n_pairs = len(first)
+        self._slots = np.zeros((size, size), dtype=np.intp)
         self._slots[first, second] = self._slots[second, first] = np.arange(len(first))
         self._shifts = {j: scale.influences(counts[j]) for j, scale in latent.scales.items()}
         self._lookups = []
@@ -69,30 +67,38 @@ class _Influence:
 
     def of(self, X: Array) -> Array:
         """(pairs, n): what a row of weight 1 adds to each estimate."""
-        latent, continuous = self._latent, self._latent.continuous
-        cells = cells_by_place(self._columns, continuous, X)
-        moves, codes = np.zeros((self._n_pairs, len(X))), np.zeros(cells.shape, dtype=np.intp)
-        for j, scale in latent.scales.items():
+        cells = cells_by_place(self._columns, self._latent.continuous, X)
+        codes = np.zeros(cells.shape, dtype=np.intp)
+        for j, scale in self._latent.scales.items():
             codes[j] = scale.codes(cells[j])
-        for each, lookup in zip(latent.cross_tables, self._lookups, strict=True):
+        moves = np.zeros((self._n_pairs, len(X)))
+        self._fill_polychoric(moves, codes)
+        self._fill_pearson(moves, cells)
+        self._fill_polyserial(moves, cells, codes)
+        return moves
+
+    def _fill_polychoric(self, moves: Array, codes: Array) -> None:
+        for each, lookup in zip(self._latent.cross_tables, self._lookups, strict=True):
             n_tables, height, width = lookup.shape
             at = (np.arange(n_tables)[:, None] * height + codes[each.first]) * width
             moves[self._slots[each.first, each.second]] = lookup.take(at + codes[each.second])
 
+    def _fill_pearson(self, moves: Array, cells: Array) -> None:
+        continuous = self._latent.continuous
         i, k = (continuous[side] for side in np.triu_indices(len(continuous), 1))
-        pearson = (
-            cells[i] * cells[k] - latent.pairwise[i, k, None] * (cells[i] ** 2 + cells[k] ** 2) / 2
-        )
-        overlaps = latent.overlaps[i, k, None]
-        moves[self._slots[i, k]] = zero_filled(pearson) / np.where(overlaps > 0, overlaps, 1)
+        rho, overlaps = self._latent.pairwise[i, k, None], self._latent.overlaps[i, k, None]
+        scores = cells[i] * cells[k] - rho * (cells[i] ** 2 + cells[k] ** 2) / 2
+        moves[self._slots[i, k]] = zero_filled(scores) / np.where(overlaps > 0, overlaps, 1)
 
+    def _fill_polyserial(self, moves: Array, cells: Array, codes: Array) -> None:
+        latent, continuous = self._latent, self._latent.continuous
         z, counts = cells[continuous], latent.overlaps.diagonal()[continuous, None]
         for (j, scale), sums in zip(latent.scales.items(), self._serial_sums, strict=False):
+            information, by_mean, by_variance, by_thresholds = np.hsplit(sums, [1, 2, 3])
             scores = Polyserial(scale, cells[j], z, latent.pairwise[j, continuous]).scores
-            scores -= zero_filled(sums[:, 1:2] * z + sums[:, 2:3] * (z**2 - 1)) / counts
-            scores -= sums[:, 3:] @ self._shifts[j][codes[j]].T
-            moves[self._slots[j, continuous]] = scores / np.maximum(sums[:, :1], LEAST_INFORMATION)
-        return moves
+            scores -= zero_filled(by_mean * z + by_variance * (z**2 - 1)) / counts
+            scores -= by_thresholds @ self._shifts[j][codes[j]].T
+            moves[self._slots[j, continuous]] = scores / np.maximum(information, LEAST_INFORMATION)
 
 
 def _serial_sums(columns: Columns, latent: Latent, X: Array, weights: Array) -> Sums:

@@ -28,14 +28,16 @@ def fit_minres(
     """
     size, pairs = problem.n_columns, problem.pairs
     if not size:
-        none = np.zeros(0)
-        return FactorModel(none, np.zeros((0, n_factors)), none), Run(none, none, [0.0], True)
-    correlation, is_free = problem.matrix(), np.eye(size, dtype=bool)
+        return FactorModel.of_no_columns(n_factors), Run(np.zeros(0), np.zeros(0), [0.0], True)
+    correlation = problem.matrix()
+    is_free = np.eye(size, dtype=bool)
     if pairs is not None and not pairs.overlaps.all():
         # A repair would have spread the zeros that stand in for unseen pairs to the seen ones.
-        correlation, is_free = pairs.pairwise, is_free | (pairs.overlaps == 0)
+        correlation = pairs.pairwise
+        is_free |= pairs.overlaps == 0
     weights = np.ones(size) if weights is None else weights
-    scales, wanted = outer(weights), (max(size - n_factors, 0), size - 1)
+    scales = outer(weights)
+    wanted = max(size - n_factors, 0), size - 1
 
     def axes(free: Array) -> tuple[Array, Array]:
         reduced = correlation.copy()
@@ -60,8 +62,9 @@ def fit_minres(
             rival = climb(start, replace(control, report=bool))
             if rival.objectives[-1] > best.objectives[-1] + control.tol:
                 best = rival
-    loadings = np.pad(axes(best.update)[1], [(0, 0), (0, max(n_factors - size, 0))])
+    _, loadings = axes(best.update)
     communalities = np.square(loadings).sum(axis=1)
     # In a Heywood case least squares would explain more than all of a column's variance.
     loadings /= np.sqrt(np.maximum(communalities / (1 - NOISE_FLOOR), 1))[:, None]
-    return FactorModel(np.zeros(size), loadings, np.maximum(1 - communalities, NOISE_FLOOR)), best
+    noise = np.maximum(1 - communalities, NOISE_FLOOR)
+    return FactorModel(np.zeros(size), loadings, noise).padded(n_factors), best

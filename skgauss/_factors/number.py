@@ -37,11 +37,6 @@ def by_rule(rule: str, problem: Problem, control: Control, random_state: Seed = 
     return by_parallel_analysis(problem, fitting_generator(random_state))
 
 
-def by_each_rule(problem: Problem, control: Control, random_state: Seed = None) -> dict[str, int]:
-    """What each of `RULES` chooses. `Problem.of_table` makes the problem, ordinal or not."""
-    return {rule: by_rule(rule, problem, control, random_state) for rule in RULES}
-
-
 def by_minimum_average_partial(problem: Problem) -> int:
     """Velicer's rule: remove principal components while the partial correlations shrink."""
     most = _most_factors(problem)
@@ -61,8 +56,8 @@ def by_minimum_average_partial(problem: Problem) -> int:
 
 
 def by_bic(problem: Problem, control: Control) -> int:
-    size, cost = problem.n_columns, np.log(max(problem.n_samples, 2)) / 2
-    return _by_penalty(problem, lambda count: cost * n_parameters(size, count), control)
+    cost = np.log(max(problem.n_samples, 2)) / 2
+    return _by_penalty(problem, lambda k: cost * n_parameters(problem.n_columns, k), control)
 
 
 def for_prediction(problem: Problem, control: Control) -> int:
@@ -93,29 +88,41 @@ def chance_eigenvalues(
     problem: Problem, n_rows: float, count: int, rng: np.random.Generator
 ) -> Array:
     """What independent columns reach. They are drawn from their known laws, with no table."""
-    size, freedom = problem.n_columns, max(round(n_rows) - 1, 1)
-    rank = min(size, freedom)
-    values: Array = np.zeros((_CHANCE_TABLES, size))
+    freedom = max(round(n_rows) - 1, 1)
     if problem.latent is not None:
         values = _chance_latent_eigenvalues(problem.latent, rng)
     elif problem.is_narrow:
-        # Bartlett's decomposition of a Wishart matrix.
-        roots = np.tril(rng.standard_normal((_CHANCE_TABLES, size, rank)), -1)
-        steps = np.arange(rank)
-        roots[:, steps, steps] = np.sqrt(rng.chisquare(freedom - steps, (_CHANCE_TABLES, rank)))
-        products = roots @ roots.mT
-        values = np.linalg.eigvalsh(products / outer(np.sqrt(diagonals(products))))[:, ::-1]
+        values = _chance_narrow_eigenvalues(problem.n_columns, freedom, rng)
     else:
-        # A Gaussian matrix has the singular values of a bidiagonal one with χ entries. With this
-        # many columns, scaling the trace does as well as scaling each variance.
-        for table in values:
-            main = rng.chisquare(max(size, freedom) - np.arange(rank))
-            beside = rng.chisquare(np.arange(rank - 1, 0, -1))
-            diagonal = main + np.concatenate([[0], beside])
-            wanted = (max(rank - count, 0), rank - 1)
-            leading = eigvalsh_tridiagonal(diagonal, np.sqrt(main[:-1] * beside), "i", wanted)
-            table[: len(leading)] = leading[::-1] * size / diagonal.sum()
+        values = _chance_wide_eigenvalues(problem.n_columns, freedom, count, rng)
     return np.quantile(values[:, :count], _CHANCE_QUANTILE, axis=0)
+
+
+def _chance_narrow_eigenvalues(size: int, freedom: int, rng: np.random.Generator) -> Array:
+    """By Bartlett's decomposition of a Wishart matrix."""
+    rank = min(size, freedom)
+    roots = np.tril(rng.standard_normal((_CHANCE_TABLES, size, rank)), -1)
+    steps = np.arange(rank)
+    roots[:, steps, steps] = np.sqrt(rng.chisquare(freedom - steps, (_CHANCE_TABLES, rank)))
+    products = roots @ roots.mT
+    return np.linalg.eigvalsh(products / outer(np.sqrt(diagonals(products))))[:, ::-1]
+
+
+def _chance_wide_eigenvalues(
+    size: int, freedom: int, count: int, rng: np.random.Generator
+) -> Array:
+    """A Gaussian matrix has the singular values of a bidiagonal one with χ entries."""
+    rank = min(size, freedom)
+    wanted = max(rank - count, 0), rank - 1
+    values = np.zeros((_CHANCE_TABLES, count))
+    for table in values:
+        main = rng.chisquare(max(size, freedom) - np.arange(rank))
+        beside = rng.chisquare(np.arange(rank - 1, 0, -1))
+        diagonal = main + np.concatenate([[0], beside])
+        leading = eigvalsh_tridiagonal(diagonal, np.sqrt(main[:-1] * beside), "i", wanted)
+        # With this many columns, scaling the trace does as well as scaling each variance.
+        table[: len(leading)] = leading[::-1] * size / diagonal.sum()
+    return values
 
 
 def _chance_latent_eigenvalues(latent: Latent, rng: np.random.Generator) -> Array:

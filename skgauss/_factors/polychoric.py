@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._kernels.layout import slices
 from .._support.types import Array
 from .bivariate import Grids
 from .roots import maximise
@@ -13,8 +14,6 @@ from .roots import maximise
 _LEAST_PROBABILITY = 1e-13
 # What is known of a correlation with no data: a uniform variable on [-1, 1] has variance 1 / 3.
 LEAST_INFORMATION = 3.0
-# Cells of the cross-tables that take their Newton steps together.
-_BATCH_CELLS = 2**16
 
 
 @dataclass(frozen=True)
@@ -61,9 +60,9 @@ def batches(places: Array, sizes: Array) -> Iterator[tuple[Array, Array]]:
     shapes = sizes[first] * (sizes.max(initial=0) + 1) + sizes[second]
     for shape in np.unique(shapes):
         alike = np.flatnonzero(shapes == shape)
-        step = max(_BATCH_CELLS // (sizes[first[alike[0]]] * sizes[second[alike[0]]]), 1)
-        for start in range(0, len(alike), step):
-            yield first[alike[start : start + step]], second[alike[start : start + step]]
+        n_cells = sizes[first[alike[0]]] * sizes[second[alike[0]]]
+        for batch in slices(len(alike), n_cells):
+            yield first[alike[batch]], second[alike[batch]]
 
 
 def _total(cells: Array) -> Array:

@@ -16,7 +16,8 @@ class Polyserial:
 
     def __init__(self, scale: Scale, cells: Array, given: Array, rho: Array) -> None:
         self._is_seen = ~np.isnan(given) & ~np.isnan(cells)
-        self._z, self._rho = z, rho = zero_filled(given), rho[:, None]
+        self._z = z = zero_filled(given)
+        self._rho = rho = rho[:, None]
         self._root = root = np.sqrt(1 - rho**2)
         self._ends = [(bound - rho * z) / root for bound in scale.bounds(cells)]
         _, at_lower, at_upper = interval(*self._ends)
@@ -27,7 +28,8 @@ class Polyserial:
 
     def curvatures(self) -> Array:
         """Minus the derivative of `scores` in rho."""
-        rho, rest, total = self._rho, self._root**2, self.scores**2
+        rho, rest = self._rho, self._root**2
+        total = self.scores**2
         for end, pull, speed in zip(self._ends, self._pulls, self._speeds, strict=True):
             total -= pull * ((end / rest + 2 * rho * speed) / rest - end * speed**2)
         return total

@@ -125,9 +125,8 @@ class Problem:
             overlaps = (reciprocals @ block.observed) ** 2 - reciprocals**2 @ block.observed
             return ((overlaps * block.weights).sum(),)
 
-        variance = (
-            rows.sum(pair_sums, LowRankLayout(rank=1))[0] / self.n_columns / (self.n_columns - 1)
-        )
+        (total,) = rows.sum(pair_sums, LowRankLayout(rank=1))
+        variance = total / self.n_columns / (self.n_columns - 1)
         return 1 / max(float(variance), 1 / self.n_samples)
 
 

@@ -38,7 +38,8 @@ def minimise(
     criterion: Criterion, loadings: Array, is_oblique: bool, is_rugged: bool
 ) -> tuple[Array, bool]:
     """The axes of (p, k) loadings with the least criterion, and whether they came to rest."""
-    factors, size = np.ascontiguousarray(loadings.T), loadings.shape[1]
+    factors = np.ascontiguousarray(loadings.T)
+    size = len(factors)
     scale = float(np.vdot(factors, factors)) / size or 1.0
     evaluate, move = geometry(is_oblique)
     descend = partial(_descend, partial(evaluate, criterion, factors), move, scale)
@@ -81,7 +82,8 @@ def _descend(
         is_refused = ~(trial_values <= ceilings)
         if is_refused.any():
             trial_lengths[is_refused] = lengths[is_refused] / 2
-            trial[is_refused], trial_values[is_refused] = axes[is_refused], values[is_refused]
+            trial[is_refused] = axes[is_refused]
+            trial_values[is_refused] = values[is_refused]
             trial_gradients[is_refused] = gradients[is_refused]
         axes, values, gradients, lengths = trial, trial_values, trial_gradients, trial_lengths
         ceilings = ceilings + _CEILING_DECAY * (values - ceilings)

@@ -18,12 +18,14 @@ def reliability(
 ) -> dict[str, Any]:
     """As `psych::omega`, which first reverses the items that oppose the general factor."""
     loadings = pattern @ np.linalg.cholesky(correlation)
-    size, uniquenesses = len(loadings), 1 - np.vecdot(loadings, loadings)
+    size = len(loadings)
+    uniquenesses = 1 - np.vecdot(loadings, loadings)
     general = loadings[:, 0] if is_bifactor else _general_loadings(loadings, uniquenesses)
     # A factor's sign is arbitrary, so it is the minority that counts as reversed.
     is_reversed = general * (np.sign(general).sum() or general.sum()) < 0
     keys = np.where(is_reversed, -1, 1)
-    variance, structure = keys @ observed @ keys, pattern @ correlation
+    variance = keys @ observed @ keys
+    structure = pattern @ correlation
     weights = np.linalg.solve(loadings @ loadings.T + np.diag(uniquenesses), structure)
     return {
         "alpha": float(size / (size - 1) * (1 - size / variance)),

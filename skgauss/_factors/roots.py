@@ -11,8 +11,6 @@ from .model import NOISE_FLOOR
 Derivatives = Callable[[Array, Array], tuple[Array, Array]]
 
 _LARGEST = 1 - NOISE_FLOOR
-# Moments can overshoot to where the likelihood is flat, so no start is larger than this.
-_LARGEST_START = 0.9
 # A Newton step this short, beside 1 − rho², leaves an error of about its square.
 _LAST_STEP = 1e-3
 _MOST_STEPS = 60
@@ -20,7 +18,7 @@ _MOST_STEPS = 60
 
 def maximise(derivatives: Derivatives, start: Array) -> Array:
     """A step that would leave the bracket around a peak halves the bracket instead."""
-    found = np.clip(start, -_LARGEST_START, _LARGEST_START)
+    found = np.clip(start, -_LARGEST, _LARGEST)
     active = np.arange(len(found))
     low, high = np.full(len(found), -_LARGEST), np.full(len(found), _LARGEST)
     for _ in range(_MOST_STEPS):

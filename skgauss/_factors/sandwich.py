@@ -38,7 +38,8 @@ def turns(count: int) -> Array:
 
 def _curvature(derivatives: Array, basis: Array, information: Information) -> Array:
     """That of the objective in the model's parameters."""
-    curvature, n_free = derivatives.T @ information.curvature @ derivatives, basis.shape[1]
+    n_free = basis.shape[1]
+    curvature = derivatives.T @ information.curvature @ derivatives
     if information.slope is not None:
         # The covariance is quadratic in the loadings, which bends the objective where it misfits.
         bend = np.kron(2 * information.slope, np.eye(len(basis) // len(information.slope)))
@@ -60,7 +61,8 @@ def loading_errors(
     """(q, p, k) independent errors of the standardised loadings, each of one deviation."""
     size, count = loadings.shape
     derivatives, basis = jacobian(loadings), free_directions(loadings)
-    n_free, curvature = basis.shape[1], _curvature(derivatives, basis, information)
+    n_free = basis.shape[1]
+    curvature = _curvature(derivatives, basis, information)
     # Least squares on correlations has no noise variances or means to estimate.
     is_fitted = curvature.diagonal() != 0
     values, vectors = np.linalg.eigh(curvature + np.diag(~is_fitted) * curvature.max())

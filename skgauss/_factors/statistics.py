@@ -40,10 +40,14 @@ class Saturated:
     def of_rows(cls, rows: Rows) -> "Saturated":
         _require_enough(rows.weight, rows.n_columns)
         gaussian, _ = fit_gaussian(rows, 0.0, _CONTROL)
-        covariance = gaussian.covariance.matrices[0]
-        sizes = rows.weight, rows.counts.sum()
-        moments = gaussian.means[0], covariance
-        return cls(*moments, rows.log_likelihood(gaussian), *sizes, _unseen_pairs(rows))
+        return cls(
+            gaussian.means[0],
+            gaussian.covariance.matrices[0],
+            rows.log_likelihood(gaussian),
+            rows.weight,
+            rows.counts.sum(),
+            _unseen_pairs(rows),
+        )
 
     @classmethod
     def of_correlation(cls, correlation: Array, n_samples: float) -> "Saturated":
@@ -77,7 +81,8 @@ class Saturated:
 
     def seen(self, matrix: Array) -> Array:
         """A copy of a (p, p) matrix, with NaN at the pairs that no row observes."""
-        matrix, (first, second) = matrix.copy(), self.unseen_pairs.T
+        first, second = self.unseen_pairs.T
+        matrix = matrix.copy()
         matrix[first, second] = matrix[second, first] = np.nan
         return matrix
 
