@@ -22,6 +22,8 @@ _DAMPING = 0.7
 # A row is settled when no factor's mean or variance moves by this much.
 _SETTLED = 1e-5
 _MOST_SWEEPS = 200
+# A sweep holds about this many arrays with a number for each cell, which should stay in cache.
+_WORKING_ARRAYS = 8
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class OrdinalModel:
     def posteriors(self, X: Array) -> Iterator["IntervalPosterior"]:
         """One for each block of the rows."""
         size, count = self.loadings.shape
-        for rows in slices(max(len(X), 1), max(size, count**2)):
+        for rows in slices(max(len(X), 1), _WORKING_ARRAYS * max(size, count**2)):
             yield IntervalPosterior(self, X[rows])
 
     def log_density(self, X: Array) -> Array:
