@@ -19,7 +19,7 @@ def tables(seed=2028):
         X = frame.select_dtypes("number").dropna().to_numpy(float)
         if len(X) >= 200 and varying(X).shape[1] >= 6 and name not in R_TABLES:
             X = standard_sample(X)
-            if np.linalg.matrix_rank(X) == X.shape[1]:
+            if np.isfinite(X).all() and np.linalg.matrix_rank(X) == X.shape[1]:
                 yield X
 
 

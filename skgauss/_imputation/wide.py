@@ -39,9 +39,8 @@ def try_factors(rows: Rows, control: Control) -> tuple[Fit, float]:
     It takes the factors that stand out in the correlations, and then any that do in its residuals.
     """
     problem = Problem.of_rows(rows)
-    noise_edge = (1 + np.sqrt(rows.n_columns / rows.weight)) ** 2
     leading, _ = problem.principal_axes(_MOST_PLAIN_FACTORS)
-    rank = max(int(np.count_nonzero(leading > noise_edge)), 1)
+    rank = max(int(np.count_nonzero(leading > problem.noise_edge)), 1)
     for _ in range(_FEW):
         model, run = fit_factors(problem, rank, control)
         excess, chance = _excess_correlations(model.gaussian(), rows)

@@ -67,7 +67,11 @@ def _starts_with_marker(values: Array) -> bool:
         return False
     steps = np.diff(values)
     stands_apart = values[0] < -9 or steps[0] > 3 * np.median(steps)
-    return bool(stands_apart and (values[0] == -1 or are_nines(values[0])))
+    return bool(stands_apart and _may_be_markers(values[0]))
+
+
+def _may_be_markers(minima: Array) -> Array:
+    return are_nines(np.minimum(minima, 0)) | (minima == -1)
 
 
 def are_nines(values: Array) -> Array:
@@ -118,7 +122,7 @@ def _are_lopsided(table: Table) -> Array:
     below, above = summary.means - summary.minima, summary.maxima - summary.means
     near, far = np.minimum(below, above), np.maximum(below, above)
     is_far = (far > 2 * near) & (far**2 * _MOST_OUTLYING > 0.9 * summary.scales**2)
-    is_marked = are_nines(np.minimum(summary.minima, 0)) | (summary.minima == -1)
+    is_marked = _may_be_markers(summary.minima)
     return ~summary.is_constant & (is_far | (near > 5 * summary.scales) | is_marked)
 
 
@@ -132,7 +136,7 @@ def warn_of_outliers(table: Table, outcome: str) -> None:
     extremes = np.array([summary.minima[columns], summary.maxima[columns]])
     # An outlier lies past a gap as wide as all the other values' range, unless it is a marker.
     gaps = np.fmax.reduce(np.diff(np.sort(np.vstack([X, extremes]), axis=0), axis=0), axis=0)
-    columns = columns[(3 * gaps > np.ptp(extremes, axis=0)) | (extremes[0] < 0)]
+    columns = columns[(3 * gaps > np.ptp(extremes, axis=0)) | _may_be_markers(extremes[0])]
     lower, upper = all_fences(table, columns)
     is_hit = (summary.minima[columns] < lower) | (summary.maxima[columns] > upper)
     if not is_hit.any():
