@@ -64,13 +64,23 @@ class FirstPass:
 
 
 def _block_sums(block: Block) -> Sums:
-    observed = np.broadcast_to(block.observed, block.values.shape)
-    is_complete, mask = observed.all(axis=0), observed.astype(np.float64)
-    weighted = block.values * block.weights
-    points = np.vstack([block.values[:, is_complete], mask[:1, is_complete]])
+    values, weights, size = block.values, block.weights, len(block.values)
+    if block.is_complete:
+        moments = _bordered_moments(values, weights)
+        products = moments[:-1, :-1]
+        squares = np.broadcast_to(products.diagonal()[:, None], (size, size))
+        return np.full((size, size), moments[-1, -1]), squares, products, moments
+    observed = np.broadcast_to(block.observed, values.shape)
+    is_complete, mask, weighted = observed.all(axis=0), observed.astype(float), values * weights
     return (
-        row_sums(mask * block.weights, mask),
-        row_sums(weighted * block.values, mask),
-        row_sums(weighted, block.values),
-        row_sums(points * block.weights[is_complete], points),
+        row_sums(mask * weights, mask),
+        row_sums(weighted * values, mask),
+        row_sums(weighted, values),
+        _bordered_moments(values[:, is_complete], weights[is_complete]),
     )
+
+
+def _bordered_moments(values: Array, weights: Array) -> Array:
+    roots = np.sqrt(weights)
+    points = np.vstack([values * roots, roots])
+    return row_sums(points, points)

@@ -13,7 +13,7 @@ from .._support.types import Array
 from .marginals import per_cell
 
 # A cell is determined when the rest of its row leaves less than this share of its variance.
-DETERMINED = 1e-6
+DETERMINED = 1e-5
 # Columns are exclusive if they are never both 1, where independent ones would be this often.
 _FEWEST_CLASHES = 5
 
