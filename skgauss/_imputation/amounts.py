@@ -178,11 +178,8 @@ class NumberMargin:
         z = np.array([cells.quantiles(level) for level in levels])
         x = self._values(z)
         if self.bumps is not None:
-            is_exact = self.bumps.is_exact
-            for value, centre in zip(
-                self.bumps.values[is_exact], self.bumps.centres[is_exact], strict=True
-            ):
-                x[np.isclose(z, centre, rtol=1e-12, atol=1e-9 * np.ptp(self.bumps.centres))] = value
+            for k in np.flatnonzero(self.bumps.is_exact):
+                x[z == self.bumps.centres[k]] = self.bumps.values[k]
         return np.clip(x, self.lower, self.upper)
 
     def draws(self, found: Predictions, rng: np.random.Generator) -> Array:

@@ -18,11 +18,6 @@ _SHORT_ROW = 12
 class DenseConditioned(Conditioned):
     """Adds what the M-step of a dense model needs."""
 
-    def distances(self, precisions: Array) -> Array:
-        """(K, n): the squared Mahalanobis distance of the observed cells."""
-        deviations = self.deviations()
-        return np.einsum("kpn,kpn->kn", precisions @ deviations, deviations)
-
     def moments(self, weights: Array) -> tuple[Array, Array]:
         """Σ w E[x − μ] and Σ w E[(x − μ)(x − μ)ᵀ] for each component, from (K, n) weights."""
         roots = np.sqrt(weights)[:, None, :]

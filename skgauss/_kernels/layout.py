@@ -107,7 +107,10 @@ class Layout(ABC):
         """Start and stop of the runs of one pattern that repay a block of their own."""
         edges = np.concatenate([[0], np.flatnonzero(keys[1:] != keys[:-1]) + 1, [len(keys)]])
         row_cost, block_cost = self._costs(counts[edges[:-1]], n_columns)
-        saving = self.n_components * (np.diff(edges) * row_cost - block_cost)
+        lengths = np.diff(edges)
+        # A long run is cut into blocks, each of which pays for the pattern again.
+        n_blocks = np.where(counts[edges[:-1]], np.ceil(lengths / self._most_rows(n_columns)), 1)
+        saving = self.n_components * (lengths * row_cost - n_blocks * block_cost)
         runs = np.flatnonzero(saving > 2 * _BLOCK_OVERHEAD * self.coarseness**2)
         return np.column_stack([edges[runs], edges[runs + 1]])
 

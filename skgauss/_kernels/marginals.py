@@ -59,31 +59,25 @@ class Marginals:
         own = self.means + target * self.deviations
         if len(own) == 1:
             return own[0]
-        counts = self.weights > _NEGLIGIBLE * level
-        low = np.where(counts, own, np.inf).min(axis=0)
-        high = np.where(counts, own, -np.inf).max(axis=0)
+        matters = self.weights > _NEGLIGIBLE * level
+        low = np.where(matters, own, np.inf).min(axis=0)
+        high = np.where(matters, own, -np.inf).max(axis=0)
+        # Newton's method cannot find a jump, and halving the bracket would take fifty steps.
+        for k in np.flatnonzero((self.deviations <= np.sqrt(_TINY)).all(axis=1)):
+            is_at_jump = np.abs(self._below(self.means[k]) - level) < self.weights[k] / 2
+            low[is_at_jump] = high[is_at_jump] = self.means[k, is_at_jump]
         guess = np.clip(np.einsum("kc,kc->c", self.weights, own), low, high)
-        cells = np.nonzero(counts)[1]
-        weights, means, slopes = (
-            self.weights[counts],
-            self.means[counts],
-            1 / self.deviations[counts],
-        )
+        cells = np.nonzero(matters)[1]
+        terms = np.array([self.weights[matters], self.means[matters], 1 / self.deviations[matters]])
         last_step = high - low
         is_open = low < high
         for _ in range(_MOST_QUANTILE_STEPS):
-            used = is_open[cells]
-            if not used.all():
-                cells, weights, means, slopes = (
-                    cells[used],
-                    weights[used],
-                    means[used],
-                    slopes[used],
-                )
+            if not (used := is_open[cells]).all():
+                cells, terms = cells[used], terms.compress(used, axis=1)
             if not len(cells):
                 break
-            with np.errstate(over="ignore"):
-                z = np.clip((guess[cells] - means) * slopes, -38, 38)
+            weights, means, slopes = terms
+            z = _scores(guess[cells] - means, slopes)
             mass = np.bincount(cells, weights * ndtr(z), len(guess))
             density = np.bincount(cells, weights * slopes * np.exp(-z * z / 2), len(guess))
             low, high = np.where(mass < level, guess, low), np.where(mass < level, high, guess)
@@ -96,3 +90,13 @@ class Marginals:
             last_step = np.abs(moved - guess)
             guess = np.where(is_open, moved, guess)
         return guess
+
+    def _below(self, points: Array) -> Array:
+        """The probability below each cell's point, with half of any that lies on it."""
+        return (self.weights * ndtr(_scores(points - self.means, 1 / self.deviations))).sum(axis=0)
+
+
+def _scores(gaps: Array, slopes: Array) -> Array:
+    """Standard scores, kept to where the normal density does not underflow."""
+    with np.errstate(over="ignore"):
+        return np.clip(gaps * slopes, -38, 38)
