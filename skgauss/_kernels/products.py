@@ -71,10 +71,14 @@ class Overlaps:
         n_columns, *shape = gaps.shape
         gaps = gaps.reshape(n_columns, -1)
         self.factors = factorise(sums.reshape(n_columns, n_columns, -1))
-        self.pulls = self.factors.solve(gaps)  # (p, n): (A + B)⁻¹ (a − b)
-        distances = np.einsum("pn,pn->n", gaps, self.pulls)
+        self._white_gaps = self.factors.whitened(gaps)
+        distances = np.einsum("pn,pn->n", self._white_gaps, self._white_gaps)
         log_values = log_overlaps(distances, self.factors.log_determinants, n_columns)
         self.log_values = log_values.reshape(shape)
+
+    def pulls(self) -> Array:
+        """(p, n): (A + B)⁻¹ (a − b)"""
+        return self.factors.solved(self._white_gaps)
 
     @classmethod
     def of_all_pairs(cls, a: Array, A: Array, b: Array, B: Array) -> "Overlaps":

@@ -22,7 +22,7 @@ from .._kernels.dense import Dense
 from .._tables.rows import Rows
 from .._tables.sample import Sample
 from .greedy import merge_exactly
-from .merging import merged_groups, runnalls_cost
+from .merging import merged_groups
 from .reduce import reduce_mixture
 
 # The finest clustering has this many clusters, unless rows are few or columns many.
@@ -97,7 +97,7 @@ def _merged(restraint: Restraint, mixture: Components[Dense], count: int) -> Com
         # of its square, where the least width is a twelfth.
         blurred = mixture.covariance.matrices + 3 * restraint.narrowest
         judged = replace(mixture, covariance=Dense(blurred))
-    return merged_groups(mixture, merge_exactly(judged, count, runnalls_cost))
+    return merged_groups(mixture, merge_exactly(judged, count))
 
 
 def polish(

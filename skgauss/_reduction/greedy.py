@@ -1,151 +1,101 @@
-"""Greedy merging: exactly, one pair at a time, or many pairs a round.
+"""Greedy merging, one pair at a time, from a table of all pairs' costs.
 
-Both give each original component's group, numbered in order of first appearance.
+It gives each original component's group, numbered in order of first appearance.
 """
 
+from collections.abc import Callable
+
 import numpy as np
-from scipy.spatial import KDTree
 
 from .._kernels.components import Components
 from .._kernels.dense import Dense
-from .._kernels.layout import BLOCK_NUMBERS
+from .._kernels.layout import slices
 from .._support.types import Array
-from .merging import Cost, Merging, runnalls_cost
-
-# A round costs every pair up to this many components, and near neighbours beyond it.
-_MOST_FOR_ALL_PAIRS = 100
-# Neighbours tried for each component: fewer once that would make more than this many pairs.
-_FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS = 5, 10
-_NEIGHBOUR_PAIRS = 30_000
-# A k-d tree is no faster than comparing all pairs beyond about this many dimensions.
-_MOST_TREE_DIMENSIONS = 8
-# A neighbour may be this much farther, relatively, than the true one. That prunes the search.
-_TREE_SLACK = 2.0
-# A pair may cost this much more, relatively, than the cheapest that either could have had. Rounds
-# then merge far more pairs, and the refinement mends the little that is lost.
-_MATCH_SLACK = 1.0
+from .merging import Measure, Stack, spread
 
 
-def merge_exactly(components: Components[Dense], n_groups: int, cost: Cost) -> Array:
-    """Merge the cheapest pair until `n_groups` remain, keeping a table of all costs."""
-    state = Merging(components)
-    size = len(state)
-    table = np.full((size, size), np.inf)
-    step = max(BLOCK_NUMBERS // size, 1)
-    for start in range(0, size - 1, step):
-        stop = min(start + step, size)
-        first, second = np.nonzero(np.arange(start, stop)[:, None] < np.arange(size))
-        first += start
-        table[first, second] = table[second, first] = state.costs(cost, first, second)
+def merge_exactly(components: Components[Dense], n_groups: int, measure: Measure = spread) -> Array:
+    """Merge the cheapest pair until `n_groups` remain. The default cost is Runnalls'."""
+    stack = Stack.of(components)
+    table, own = cost_table(stack, measure)
+
+    def merge(kept: int, gone: int, last: int) -> Array:
+        stack.merge(kept, gone)
+        stack.numbers[:, gone], own[gone] = stack.numbers[:, last], own[last]
+        costs = measure(stack[kept : kept + 1], stack[:last])
+        own[kept] = costs[kept] / 2
+        costs -= own[:last] + own[kept]
+        return costs
+
+    return _merge_cheapest(table, n_groups, merge)
+
+
+def merge_roughly(components: Components[Dense], n_groups: int) -> Array:
+    """Merge by Runnalls' cost, inferring a merge's costs from its parts' by Ward's rule.
+
+    The rule is exact for sums of squares, and close while each group has few members. It needs no
+    further determinants, which are most of the work in many dimensions.
+    """
+    stack = Stack.of(components)
+    table, weights = cost_table(stack, spread)[0], stack.weights
+
+    def merge(kept: int, gone: int, last: int) -> Array:
+        ours, theirs, others = weights[kept], weights[gone], weights[: last + 1]
+        costs = (others + ours) * table[kept, : last + 1]
+        costs += (others + theirs) * table[gone, : last + 1] - others * table[kept, gone]
+        costs /= others + (ours + theirs)
+        weights[kept] += theirs
+        weights[gone], costs[gone] = weights[last], costs[last]
+        return costs[:last]
+
+    return _merge_cheapest(table, n_groups, merge)
+
+
+def cost_table(stack: Stack, measure: Measure) -> tuple[Array, Array]:
+    """Each pair's cost, infinite on the diagonal, and half each component's measure with itself."""
+    size = len(stack)
+    table, places = np.empty((size, size)), np.arange(size)
+    for rows in slices(size, size):
+        first, second = np.nonzero(places[rows, None] <= places)
+        first += rows.start
+        table[first, second] = table[second, first] = stack.pairwise(measure, first, second)
+    own = table.diagonal() / 2
+    for rows in slices(size, size):
+        table[rows] -= own[rows, None] + own
+    table.flat[:: size + 1] = np.inf
+    return table, own
+
+
+def _merge_cheapest(table: Array, n_groups: int, merge: Callable[[int, int, int], Array]) -> Array:
+    """`merge(kept, gone, last)` joins two, moves `last` to `gone`, and gives the costs of `kept`.
+
+    Moving the last component keeps the live ones contiguous.
+    """
+    members = [[each] for each in range(len(table))]
     # A lower bound on each row's least cost, made exact only when that row comes to the front.
     bounds = table.min(axis=1)
-    groups = np.arange(size)
-    while size > n_groups:
+    for last in reversed(range(n_groups, len(table))):
         while True:
-            row = int(bounds[:size].argmin())
-            partner = int(table[row, :size].argmin())
+            row = int(bounds.argmin())
+            partner = int(table[row, : last + 1].argmin())
             if table[row, partner] <= bounds[row]:
                 break
             bounds[row] = table[row, partner]
         kept, gone = sorted((row, partner))
-        state.merge(slice(kept, kept + 1), slice(gone, gone + 1))
-        groups[groups == gone] = kept
-        # The last component takes the freed place, so the live ones stay contiguous.
-        size -= 1
-        state.move(size, gone)
-        groups[groups == size] = gone
-        table[gone, :size] = table[:size, gone] = table[size, :size]
-        table[gone, gone], bounds[gone] = np.inf, bounds[size]
-        costs = cost(state, slice(kept, kept + 1), slice(size))
-        costs[kept] = np.inf
-        table[kept, :size] = table[:size, kept] = costs
-        np.minimum(bounds[:size], costs, out=bounds[:size])
-        bounds[kept] = costs.min()
-    return _in_order(groups)
-
-
-def merge_in_rounds(components: Components[Dense], n_groups: int) -> Array:
-    """Merge by Runnalls' cost, taking at once the pairs that the exact method would come to."""
-    state = Merging(components)
-    groups = np.arange(len(state))
-    while len(state) > n_groups:
-        size = len(state)
-        if size <= _MOST_FOR_ALL_PAIRS:
-            first, second = np.divmod(np.flatnonzero(~np.tri(size, dtype=bool)), size)
-        else:
-            first, second = _neighbours(state)
-        costs = state.costs(runnalls_cost, first, second)
-        first, second = _safe_pairs(first, second, costs, size, size - n_groups)
-        state.merge(first, second)
-        is_kept = np.ones(size, dtype=bool)
-        is_kept[second] = False
-        places = np.cumsum(is_kept) - 1
-        places[second] = places[first]
-        groups = places[groups]
-        state.keep(np.flatnonzero(is_kept))
-    return _in_order(groups)
-
-
-def _safe_pairs(
-    first: Array, second: Array, costs: Array, size: int, n_merges: int
-) -> tuple[Array, Array]:
-    """Disjoint pairs, about each other's cheapest, and too cheap to outlast `n_merges` merges."""
-    least = _least(first, second, costs, size)
-    # A merge uses up at most two components' least costs, so the lowest `n_merges` will all go.
-    threshold = np.partition(least, n_merges - 1)[n_merges - 1]
-    limits = np.minimum(least + _MATCH_SLACK * np.abs(least), threshold)
-    open_pairs = np.flatnonzero(costs <= np.minimum(limits[first], limits[second]))
-    # Equal costs would form chains with one mutual pair each, so ties are broken at random.
-    open_pairs = (
-        np.random.default_rng(0).permutation(open_pairs)
-        if len(open_pairs) > size // 2
-        else open_pairs
-    )
-    open_pairs = open_pairs[np.argsort(costs[open_pairs], kind="stable")]
-    first, second = first[open_pairs], second[open_pairs]
-    chosen: list[Array] = []
-    ranks = np.arange(len(first))
-    is_free = np.ones(size, dtype=bool)
-    while len(ranks):
-        ours, theirs = first[ranks], second[ranks]
-        best = _least(ours, theirs, ranks.astype(np.float64), size)
-        mutual = ranks[(best[ours] == ranks) & (best[theirs] == ranks)]
-        chosen.append(mutual)
-        is_free[first[mutual]] = is_free[second[mutual]] = False
-        ranks = ranks[is_free[ours] & is_free[theirs]]
-    taken = np.sort(np.concatenate(chosen))[:n_merges]
-    return first[taken], second[taken]
-
-
-def _least(first: Array, second: Array, values: Array, size: int) -> Array:
-    """For each component, the least value among the pairs that it is in."""
-    least = np.full(size, np.inf)
-    np.minimum.at(least, first, values)
-    np.minimum.at(least, second, values)
-    return least
-
-
-def _neighbours(state: Merging) -> tuple[Array, Array]:
-    """Pairs that are close in their means, measured against a typical component, and in size."""
-    size, n_columns = len(state), len(state.means)
-    typical = (
-        state.matrices * np.exp((np.median(state.log_dets) - state.log_dets) / n_columns)
-    ).mean(axis=2)
-    values, vectors = np.linalg.eigh(typical)
-    places = (vectors / np.sqrt(np.maximum(values, values[-1] * 1e-12))).T @ state.means
-    if n_columns > _MOST_TREE_DIMENSIONS:
-        places = np.linalg.eigh(np.cov(places))[1][:, -_MOST_TREE_DIMENSIONS:].T @ places
-    points = np.vstack([places, state.log_dets / np.sqrt(2 * n_columns)]).T
-    # Identical points would make the search quadratic, and would all choose the same neighbours.
-    points += 1e-9 * (1 + np.abs(points)) * np.random.default_rng(0).random(points.shape)
-    count = min(max(_NEIGHBOUR_PAIRS // size, _FEWEST_NEIGHBOURS), _MOST_NEIGHBOURS)
-    tree = KDTree(points, balanced_tree=False)
-    _, found = tree.query(points[tree.indices], count + 1, eps=_TREE_SLACK)
-    own, found = np.repeat(tree.indices, count + 1), found.ravel()
-    codes = np.sort((np.minimum(own, found) * size + np.maximum(own, found))[own != found])
-    return np.divmod(codes[np.diff(codes, prepend=-1) > 0], size)
-
-
-def _in_order(groups: Array) -> Array:
-    _, first_members = np.unique(groups, return_index=True)
-    return np.argsort(np.argsort(first_members))[groups]
+        members[kept] += members[gone]
+        members[gone] = members[last]
+        members.pop()
+        if last == n_groups:
+            break
+        costs = merge(kept, gone, last)
+        table[gone, :last] = table[:last, gone] = table[last, :last]
+        table[gone, gone] = costs[kept] = np.inf
+        table[kept, :last] = table[:last, kept] = costs
+        bounds[gone] = bounds[last]
+        bounds = np.minimum(bounds[:last], costs)
+        bounds[kept] = -np.inf
+    groups = [0] * len(table)
+    for number, group in enumerate(sorted(members, key=min)):
+        for member in group:
+            groups[member] = number
+    return np.array(groups)

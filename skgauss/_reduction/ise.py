@@ -13,7 +13,7 @@ from .._kernels.products import Overlaps
 from .._support.types import Array
 from .._tables.threads import one_blas_thread
 from .greedy import merge_exactly
-from .merging import merged_groups, runnalls_cost
+from .merging import merged_groups
 
 _OPTIONS = {"maxiter": 150, "ftol": 1e-10, "gtol": 1e-8}
 # No parameter moves farther than this, in its component's own standard deviations or in log
@@ -28,7 +28,7 @@ def minimise_ise(original: Components[Dense], count: int) -> Components[Dense]:
     # Squared error is dominated by the peaks, so one merging counts dense regions for more.
     tilted = original.log_weights + original.log_density(original.means) / 2
     problems = [
-        _Problem(original, merged_groups(original, merge_exactly(guide, count, runnalls_cost)))
+        _Problem(original, merged_groups(original, merge_exactly(guide, count)))
         for guide in (original, replace(original, log_weights=tilted - log_sum(tilted)))
     ]
     problem = min(problems, key=_Problem.starting_loss)
@@ -93,7 +93,7 @@ class _Problem:
         terms = np.exp(pairs.log_values + reduced.log_weights[:, None] + log_weights)
         terms[:, n_reduced:] *= -1
         totals = terms.sum(axis=1)
-        pulls = pairs.pulls.reshape(size, *terms.shape)
+        pulls = pairs.pulls().reshape(size, *terms.shape)
         weighted = pulls * terms
         inverses = pairs.factors.inverse().reshape(size, size, *terms.shape)
         by_matrix = weighted.swapaxes(0, 1) @ pulls.transpose(1, 2, 0)

@@ -16,7 +16,7 @@ from .._support.parameters import check_count, check_number, check_option, fitti
 from .._support.types import Seed
 from .greedy import merge_exactly
 from .ise import minimise_ise
-from .merging import dissimilarity, merged_groups, runnalls_cost
+from .merging import merged_groups, separation, spread
 from .refine import minimise_kl
 
 METHODS = ("kl", "runnalls", "ise", "similarity", "prune")
@@ -165,8 +165,8 @@ def _reduce(
 
     reduced: Components[Covariance]
     if method in ("runnalls", "similarity"):
-        cost = runnalls_cost if method == "runnalls" else dissimilarity
-        reduced = merged_groups(part, merge_exactly(standard, count, cost))
+        measure = spread if method == "runnalls" else separation
+        reduced = merged_groups(part, merge_exactly(standard, count, measure))
     else:
         fitted = (
             minimise_ise(standard, count)

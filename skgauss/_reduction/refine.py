@@ -15,9 +15,10 @@ from .._support.leads import is_clear_lead
 from .._support.types import Array
 from .._tables.rows import Rows
 from .bordered import fit_bordered, suits_bordered
-from .greedy import merge_exactly, merge_in_rounds
-from .merging import Merging, merged_groups, runnalls_cost
+from .greedy import cost_table, merge_exactly
+from .merging import Stack, merged_groups, spread
 from .points import matched_points
+from .rounds import merge_in_rounds
 
 # Up to this many components, exact merging is as quick as merging in rounds.
 _FEW_COMPONENTS = 48
@@ -51,7 +52,7 @@ def minimise_kl(
         if has_gained or count == 1 or count >= _MOST_MERGED_EXACTLY:
             return reduced
     # Where refinement has nothing to add, the merging decides the result, so it is done exactly.
-    return _refine(original, merge_exactly(fewer, count, runnalls_cost)[rough], n_moves, rng)[0]
+    return _refine(original, merge_exactly(fewer, count)[rough], n_moves, rng)[0]
 
 
 def _refine(
@@ -101,22 +102,19 @@ def _fitter(
 
 def _split_and_merge(current: Components[Dense], rng: np.random.Generator) -> Components[Dense]:
     """Merge a cheap pair, and spend the component so freed on splitting a heavy one."""
-    state = Merging(current)
-    first, second = np.triu_indices(len(state), 1)
+    stack = Stack.of(current)
+    first, second = np.triu_indices(len(stack), 1)
+    costs = cost_table(stack, spread)[0][first, second]
     # As many pairs are tried as there are components, so about each one's nearest.
-    pair = rng.choice(np.argsort(state.costs(runnalls_cost, first, second))[: len(state)], 1)
-    state.merge(first[pair], second[pair])
-    freed = second[pair[0]]
-    weights, means, matrices = state.weights, state.means.T, state.matrices.T
+    pair = rng.choice(np.argsort(costs)[: len(stack)])
+    kept, freed = first[pair], second[pair]
+    stack.merge(kept, freed)
+    weights, means, matrices = stack.weights, stack.means.T, stack.matrices.T
     weights[freed] = 0
     split = rng.choice(len(weights), p=weights / weights.sum())
     direction = rng.standard_normal(current.n_columns)
-    step = (
-        np.linalg.cholesky(matrices[split])
-        @ direction
-        * _SPLIT_DISTANCE
-        / np.linalg.norm(direction)
-    )
+    direction *= _SPLIT_DISTANCE / np.linalg.norm(direction)
+    step = np.linalg.cholesky(matrices[split]) @ direction
     weights[[split, freed]] = weights[split] / 2
     means[[split, freed]] = means[split] + [step, -step]
     matrices[[split, freed]] = matrices[split] - outer(step)

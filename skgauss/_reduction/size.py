@@ -10,8 +10,8 @@ from .._kernels.dense import Dense
 from .._tables.rows import Rows
 from .._tables.table import Table
 from .clusterings import USUAL_FINEST
-from .greedy import merge_in_rounds
 from .merging import merged_groups
+from .rounds import merge_in_rounds
 
 # From a mixture and a count to a mixture of at most that many components.
 Merge = Callable[[Components[Dense], int], Components[Dense]]
