@@ -45,7 +45,7 @@ def kept_definite(matrices: Array) -> Dense:
 
 def _with_variances_times(matrices: Array, factor: float | Array) -> Array:
     changed = matrices.copy()
-    np.einsum("...ii->...i", changed)[...] *= factor
+    changed.reshape(len(changed), -1)[:, :: changed.shape[-1] + 1] *= factor
     return changed
 
 

@@ -12,7 +12,7 @@ from .._algebra.mixture import Mixture
 from .._kernels.components import Components
 from .._kernels.covariance import Covariance
 from .._kernels.dense import Dense
-from .._support.parameters import check_count, check_number, check_option, fitting_generator
+from .._support.parameters import check_count, check_number, check_option, generator
 from .._support.types import Seed
 from .greedy import merge_exactly
 from .ise import minimise_ise
@@ -90,26 +90,22 @@ def reduce_mixture(
     if min_weight and n_components is None and max_kl is None:
         n_components = len(whole)
     check_reduction(n_components, method, max_kl, n_moves)
-    is_kept = whole.weights >= min(min_weight, whole.weights.max())
-    if not is_kept.all():
-        original = whole.take_components(np.flatnonzero(is_kept))
-    seed = int(fitting_generator(random_state).integers(2**63))
+    if min_weight:
+        is_kept = whole.weights >= min(min_weight, whole.weights.max())
+        original = whole if is_kept.all() else whole.take_components(np.flatnonzero(is_kept))
+    seed = _seed_of(random_state)
 
-    @cache
     def reduced_to(count: int) -> Components[Covariance]:
-        if count >= len(original):
-            return original
-        return _reduce(original, count, method, n_moves, np.random.default_rng(seed))
+        return (
+            original if count >= len(original) else _reduce(original, count, method, n_moves, seed)
+        )
 
-    if n_components is None:
-        estimate = divergence_from(original, np.random.default_rng(seed + 1))
-
-        def is_enough(count: int) -> bool:
-            value, error = estimate(reduced_to(count))
-            return max_kl is not None and value + 2 * error < max_kl
-
-        n_components = _fewest(is_enough, len(original)) if max_kl else len(original)
-    reduced = reduced_to(n_components)
+    if n_components is not None:
+        reduced = reduced_to(n_components)
+    elif max_kl:
+        reduced = _within(max_kl, original, reduced_to, np.random.default_rng(seed + 1))
+    else:
+        reduced = original
     return m if reduced is whole else density_of(Mixture, reduced, m.names, m.log_mass)
 
 
@@ -135,20 +131,33 @@ def divergence_from(
     return Divergence(original, n_draws, rng)
 
 
-def _fewest(is_enough: Callable[[int], bool], most: int) -> int:
-    """Double, then bisect, so that small answers never pay for large reductions."""
+def _seed_of(random_state: Seed) -> int:
+    """Making a generator would be a tenth of a filter's reduction, and most methods need none."""
+    return 0 if random_state is None else int(generator(random_state).integers(2**63))
+
+
+def _within(
+    max_kl: float,
+    original: Components[Covariance],
+    reduced_to: Callable[[int], Components[Covariance]],
+    rng: np.random.Generator,
+) -> Components[Covariance]:
+    """The smallest reduction that is within `max_kl` by two standard errors."""
+    estimate, reduced_to, most = divergence_from(original, rng), cache(reduced_to), len(original)
+
+    def is_enough(count: int) -> bool:
+        value, error = estimate(reduced_to(count))
+        return value + 2 * error < max_kl
+
+    # Double, then bisect, so that small answers never pay for large reductions.
     high = 1
     while high < most and not is_enough(high):
         high *= 2
-    return bisect_left(range(most), True, high // 2 + 1, min(high, most), key=is_enough)
+    return reduced_to(bisect_left(range(most), True, high // 2 + 1, min(high, most), key=is_enough))
 
 
 def _reduce(
-    original: Components[Covariance],
-    count: int,
-    method: str,
-    n_moves: int,
-    rng: np.random.Generator,
+    original: Components[Covariance], count: int, method: str, n_moves: int, seed: int
 ) -> Components[Covariance]:
     if method == "prune":
         heaviest = np.argsort(-original.log_weights, kind="stable")[:count]
@@ -171,7 +180,7 @@ def _reduce(
         fitted = (
             minimise_ise(standard, count)
             if method == "ise"
-            else minimise_kl(standard, count, n_moves, rng)
+            else minimise_kl(standard, count, n_moves, np.random.default_rng(seed))
         )
         reduced = fitted.in_units(centre, scales)
     return reduced.widened(columns, original.means[0], original.covariance.variances[0])

@@ -1,6 +1,7 @@
 """Lowering KL(original ‖ reduced) by EM on points of the original."""
 
 from collections.abc import Callable
+from math import ceil, floor, log2
 
 import numpy as np
 
@@ -43,41 +44,52 @@ def minimise_kl(
     original: Components[Dense], count: int, n_moves: int, rng: np.random.Generator
 ) -> Components[Dense]:
     """Merge greedily and refine."""
+    if count == 1:
+        return merged_groups(original, np.zeros(len(original), dtype=np.intp))
     rough, fewer = np.arange(len(original)), original
     if len(original) > _MOST_MERGED_EXACTLY:
         rough = merge_in_rounds(original, max(count, _MOST_MERGED_EXACTLY))
         fewer = merged_groups(original, rough)
-    if len(original) > _FEW_COMPONENTS:
-        reduced, has_gained = _refine(original, merge_in_rounds(fewer, count)[rough], n_moves, rng)
-        if has_gained or count == 1 or count >= _MOST_MERGED_EXACTLY:
-            return reduced
+    n_points = _count_points(count, original.n_columns, n_moves)
+    if n_points and len(fewer) > max(count, _FEW_COMPONENTS):
+        groups = merge_in_rounds(fewer, count)[rough]
+        merged = merged_groups(original, groups)
+        if refined := _refined(original, groups, merged, n_points, n_moves, rng):
+            return refined
     # Where refinement has nothing to add, the merging decides the result, so it is done exactly.
-    return _refine(original, merge_exactly(fewer, count)[rough], n_moves, rng)[0]
-
-
-def _refine(
-    original: Components[Dense], groups: Array, n_moves: int, rng: np.random.Generator
-) -> tuple[Components[Dense], bool]:
-    """The merged groups, improved where fresh points confirm it, and whether they were."""
+    groups = merge_exactly(fewer, count)[rough] if len(fewer) > count else rough
     merged = merged_groups(original, groups)
-    n_groups, n_columns = merged.means.shape
-    n_parameters = n_groups * (n_columns + 1) * (n_columns + 2) // 2
+    return _refined(original, groups, merged, n_points, n_moves, rng) or merged
+
+
+def _count_points(n_components: int, n_columns: int, n_moves: int) -> int:
+    """A power of 2, or 0 where there is no room for enough."""
+    n_parameters = n_components * (n_columns + 1) * (n_columns + 2) // 2
     # Moves choose among many fits, so they need more points to tell a gain from luck.
     wanted = _POINTS_PER_PARAMETER * n_parameters * (4 if n_moves else 1)
-    most = min(_MOST_POINTS, 2 ** int(np.log2(_MOST_POINT_NUMBERS / n_columns)))
-    n_points = min(max(2 ** int(np.ceil(np.log2(wanted))), _FEWEST_POINTS), most)
-    if (
-        n_groups == 1
-        or merged.weights.min() < _LIGHTEST_GROUP
-        or n_points < _FEWEST_POINTS_PER_PARAMETER * n_parameters
-    ):
-        return merged, False
+    most = min(_MOST_POINTS, _MOST_POINT_NUMBERS / n_columns)
+    n_points = 1 << min(ceil(log2(max(wanted, _FEWEST_POINTS))), floor(log2(most)))
+    return n_points if n_points >= _FEWEST_POINTS_PER_PARAMETER * n_parameters else 0
+
+
+def _refined(
+    original: Components[Dense],
+    groups: Array,
+    merged: Components[Dense],
+    n_points: int,
+    n_moves: int,
+    rng: np.random.Generator,
+) -> Components[Dense] | None:
+    """An improvement on the merged groups, if fresh points confirm one."""
+    if not n_points or merged.weights.min() < _LIGHTEST_GROUP:
+        return None
     points, weights = matched_points(original, groups, merged, n_points, rng)
     # EM's variance floor is absolute, so its unit is a component's width. The whole mixture's
     # would be set by a single far component.
     widths = np.sqrt(merged.weights @ merged.covariance.variances)
-    control = Control(_TOL, _MOST_STEPS).limited(max(int(_MOST_DENSITIES / n_points / n_groups), 3))
-    fit = _fitter(points / widths, weights, n_groups, control)
+    affordable = int(_MOST_DENSITIES / (n_points * len(merged)))
+    control = Control(_TOL, min(max(affordable, 3), _MOST_STEPS))
+    fit = _fitter(points / widths, weights, len(merged), control)
     best, run = fit(merged.in_units(0, 1 / widths))
     for _ in range(n_moves):
         moved, moved_run = fit(_split_and_merge(best, rng))
@@ -87,7 +99,7 @@ def _refine(
 
     points, weights = matched_points(original, groups, merged, n_points // 2, rng)
     gains = best.log_density(points) - merged.log_density(points)
-    return (best, True) if is_clear_lead(gains, weights) else (merged, False)
+    return best if is_clear_lead(gains, weights) else None
 
 
 def _fitter(
