@@ -16,11 +16,18 @@ from .._support.types import Array, Names, TableLike
 
 # Asymmetry that round-off can explain, on the correlation scale, in float32 and in float64.
 _SINGLE_ASYMMETRY, _DOUBLE_ASYMMETRY = 1e-5, 1e-10
+# A semi-definite matrix may have eigenvalues this far below 0, on the correlation scale.
+_NEGATIVE_EIGENVALUE = 1e-6
+
+
+def _numbers(values: ArrayLike) -> Array:
+    """`as_numbers`, without asking every library of frames whether a bare number is its own."""
+    return np.array(values) if type(values) in (float, int) else as_numbers(values)
 
 
 def finite_array(values: ArrayLike, name: str) -> Array:
     """A float64 copy, which later changes to the input cannot reach."""
-    array = np.array(as_numbers(values), dtype=np.float64)
+    array = np.array(_numbers(values), dtype=np.float64)
     if not np.isfinite(array).all():
         raise ValueError(f"{name} contains NaN or infinity; every value must be finite.")
     return array
@@ -37,8 +44,7 @@ def finite_vector(values: ArrayLike, name: str) -> Array:
 
 def in_order(values: ArrayLike, names: Names) -> ArrayLike:
     """A frame's columns, or a series' cells, in the order of `names` where both are named."""
-    labels = column_names(values)
-    if names is None or labels is None:
+    if names is None or (labels := column_names(values)) is None:
         return values
     order = alignment(names, len(names), labels, len(labels))
     return values if order is None else as_numbers(values)[..., order]
@@ -46,7 +52,8 @@ def in_order(values: ArrayLike, names: Names) -> ArrayLike:
 
 def row_names(values: Any) -> Names:
     """The text labels of a pandas frame's rows. Other tables have none."""
-    return column_names(values.T) if nw.dependencies.is_pandas_dataframe(values) else None
+    is_pandas = hasattr(values, "columns") and nw.dependencies.is_pandas_dataframe(values)
+    return column_names(values.T) if is_pandas else None
 
 
 def symmetric_matrices(values: ArrayLike, shape: tuple[int, ...], name: str) -> Array:
@@ -81,7 +88,7 @@ def shared_order(names: Names, *labelled: Any) -> Names:
 
 def round_off_of(values: ArrayLike) -> float:
     """The relative error that values bring from a type coarser than float64, or else 0."""
-    dtype = as_numbers(values).dtype
+    dtype = _numbers(values).dtype
     is_coarse = dtype.kind == "f" and dtype.itemsize < np.dtype(np.float64).itemsize
     return ROUNDINGS * float(np.finfo(dtype).eps) if is_coarse else 0.0
 
@@ -107,6 +114,22 @@ def positive_definite(matrices: Array, name: str, round_off: float | Array = 0.0
         f"{name} is singular, not positive definite: a column is constant or determined by the "
         "others. Drop that column, or add a little noise variance."
     )
+
+
+def noise_matrix(noise: ArrayLike, size: int, names: Names) -> Array:
+    """From a covariance, or from the variances of independent parts."""
+    if np.shape(noise) in ((), (size,)):
+        return finite_array(in_order(noise, names), "noise") * np.eye(size)
+    return matrix_in_order(noise, size, names, "noise")
+
+
+def is_semi_definite(matrix: Array, round_off: float) -> bool:
+    """Whether no eigenvalue of the correlations is further below 0 than round-off explains."""
+    # A factorisation settles the usual case in a fraction of the time.
+    if is_positive_definite(Dense(matrix[None])):
+        return True
+    allowed = max(_NEGATIVE_EIGENVALUE, len(matrix) * round_off)
+    return bool(smallest_correlation_eigenvalues(matrix) >= -allowed)
 
 
 def evidence(given: Mapping[Any, float], names: Names, n_columns: int) -> tuple[Array, Array]:

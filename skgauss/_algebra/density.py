@@ -29,8 +29,6 @@ from .._support.types import Array, Names, Seed, TableLike
 from . import checks, univariate
 from .value import Value, read_only
 
-# A noise covariance may have eigenvalues this far below 0, on the correlation scale.
-_ROUND_OFF = 1e-6
 _STORED_KINDS: tuple[type[Covariance], ...] = (Dense, LowRank)
 
 Public = TypeVar("Public", bound="Density")
@@ -201,7 +199,7 @@ class Density(Value):
     ) -> tuple[Components[Covariance], Names, float]:
         prior, size = self._components, len(matrix)
         require_dense_room(len(prior) * len(values), max(size, prior.n_columns))
-        added = _noise_matrix(noise, size, outputs)
+        added = checks.noise_matrix(noise, size, outputs)
         if not is_positive_definite(Dense(added[None]), checks.round_off_of(noise)):
             raise ValueError(
                 "noise must be positive definite, or the posterior would have no density. "
@@ -249,15 +247,16 @@ class Density(Value):
         # Where rows of A are dependent, its round-off enters the variance squared.
         round_off: float | Array = checks.round_off_of(A) ** 2
         if noise is not None:
-            added = _noise_matrix(noise, size, outputs)
-            allowed = max(_ROUND_OFF, size * checks.round_off_of(noise))
-            if checks.smallest_correlation_eigenvalues(added) < -allowed:
+            added = checks.noise_matrix(noise, size, outputs)
+            noise_round_off = checks.round_off_of(noise)
+            if not checks.is_semi_definite(added, noise_round_off):
                 raise ValueError(
                     "noise must be positive semi-definite, but it has a negative variance."
                 )
             matrices += added
-            shares = added.diagonal() / np.maximum(diagonals(matrices), np.finfo(np.float64).tiny)
-            round_off = round_off + checks.round_off_of(noise) * shares
+            if noise_round_off:
+                variances = np.maximum(diagonals(matrices), np.finfo(np.float64).tiny)
+                round_off = round_off + noise_round_off * added.diagonal() / variances
         covariance = checks.positive_definite(matrices, "The covariance of A x + noise", round_off)
         mapped = Components(parts.log_weights, parts.means @ matrix.T + shift, covariance)
         return self._of(mapped, new_names, self._log_mass)
@@ -349,9 +348,3 @@ def aligned_components(density: Density, names: Names, n_columns: int) -> Compon
     parts = density._components
     order = alignment(names, n_columns, density.names, parts.n_columns)
     return parts if order is None else parts.take_columns(order)
-
-
-def _noise_matrix(noise: ArrayLike, size: int, names: Names) -> Array:
-    if np.shape(noise) in ((), (size,)):
-        return checks.finite_array(checks.in_order(noise, names), "noise") * np.eye(size)
-    return checks.matrix_in_order(noise, size, names, "noise")

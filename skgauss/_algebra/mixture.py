@@ -12,7 +12,7 @@ from .._kernels.covariance import Covariance
 from .._kernels.definite import is_positive_definite, kept_definite
 from .._kernels.dense import Dense
 from .._kernels.linalg import log_sum
-from .._kernels.updates import relative_precisions, tilted
+from .._kernels.updates import as_dense, relative_precisions, tilted
 from .._support.names import alignment, checked_names
 from .._support.storage import public
 from .._support.types import Array, Names
@@ -168,7 +168,7 @@ class Mixture(Density):
         order = alignment(self._names, parts.n_columns, form.names, len(form.precision))
         if order is not None:
             form = form.marginal(order)
-        prior = Components(parts.log_weights, parts.means, Dense(parts.covariance.matrices))
+        prior = as_dense(parts)
         relative = relative_precisions(prior, form.precision)
         if not is_positive_definite(relative):
             worst = checks.smallest_correlation_eigenvalues(relative.matrices).argmin()

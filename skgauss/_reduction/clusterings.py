@@ -19,6 +19,7 @@ from .._em.loop import Control
 from .._em.priors import predictive_widening
 from .._kernels.components import Components
 from .._kernels.dense import Dense
+from .._kernels.updates import as_dense
 from .._tables.rows import Rows
 from .._tables.sample import Sample
 from .greedy import merge_exactly
@@ -63,8 +64,7 @@ class Clusterings:
             nearest = min((each for each in self.halvings if len(each) >= count), key=len)
             return _merged(self.restraint, nearest, count)
         source = density_of(Mixture, self.components, None)
-        start = components_of(reduce_mixture(source, count, method, rng, n_moves=n_moves))
-        return Components(start.log_weights, start.means, Dense(start.covariance.matrices))
+        return as_dense(components_of(reduce_mixture(source, count, method, rng, n_moves=n_moves)))
 
 
 def fit_clusterings(sample: Sample, sizes: list[int], max_iter: int, seed: int) -> Clusterings:

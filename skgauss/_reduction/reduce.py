@@ -12,6 +12,7 @@ from .._algebra.mixture import Mixture
 from .._kernels.components import Components
 from .._kernels.covariance import Covariance
 from .._kernels.dense import Dense
+from .._kernels.updates import as_dense
 from .._support.parameters import check_count, check_number, check_option, generator
 from .._support.types import Seed
 from .greedy import merge_exactly
@@ -166,24 +167,23 @@ def _reduce(
         _require_all_pairs(original, count, method)
     # Columns that are alike in every component are set aside, so that they stay exactly so.
     columns = original.linked_columns if len(original.linked_columns) else np.arange(1)
-    part = original.take_columns(columns)
-    centre, variances = part.mean, part.covariance.variances
-    scales = np.sqrt(part.weights @ (variances + (part.means - centre) ** 2))
-    scaled = part.standardised(centre, scales)
-    standard = Components(scaled.log_weights, scaled.means, Dense(scaled.covariance.matrices))
-
-    reduced: Components[Covariance]
-    if method in ("runnalls", "similarity"):
-        measure = spread if method == "runnalls" else separation
-        reduced = merged_groups(part, merge_exactly(standard, count, measure))
+    part = as_dense(original.take_columns(columns))
+    if method == "kl":
+        rng = np.random.default_rng(seed)
+        reduced = _in_standard_units(part, lambda m: minimise_kl(m, count, n_moves, rng))
+    elif method == "ise":
+        reduced = _in_standard_units(part, lambda m: minimise_ise(m, count))
     else:
-        fitted = (
-            minimise_ise(standard, count)
-            if method == "ise"
-            else minimise_kl(standard, count, n_moves, np.random.default_rng(seed))
-        )
-        reduced = fitted.in_units(centre, scales)
+        measure = spread if method == "runnalls" else separation
+        reduced = merged_groups(part, merge_exactly(part, count, measure))
     return reduced.widened(columns, original.means[0], original.covariance.variances[0])
+
+
+def _in_standard_units(
+    m: Components[Dense], fit: Callable[[Components[Dense]], Components[Dense]]
+) -> Components[Dense]:
+    scales = np.sqrt(m.weights @ (m.covariance.variances + (m.means - m.mean) ** 2))
+    return fit(m.standardised(m.mean, scales)).in_units(m.mean, scales)
 
 
 def _require_all_pairs(original: Components[Covariance], count: int, method: str) -> None:

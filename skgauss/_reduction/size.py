@@ -7,6 +7,7 @@ import numpy as np
 from .._kernels.components import Components
 from .._kernels.covariance import Covariance
 from .._kernels.dense import Dense
+from .._kernels.updates import as_dense
 from .._tables.rows import Rows
 from .._tables.table import Table
 from .clusterings import USUAL_FINEST
@@ -47,8 +48,7 @@ def size_of_given(source: Components[Covariance], table: Table) -> int:
     part = source.take_columns(varying).standardised(
         columns.means[varying], columns.scales[varying]
     )
-    dense = Components(part.log_weights, part.means, Dense(part.covariance.matrices))
-    return size_by_bic(dense, Rows.of(table), _merged)
+    return size_by_bic(as_dense(part), Rows.of(table), _merged)
 
 
 def _merged(mixture: Components[Dense], count: int) -> Components[Dense]:

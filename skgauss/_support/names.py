@@ -51,6 +51,8 @@ def column_labels(X: TableLike) -> tuple[Any, ...]:
 
 def column_names(X: TableLike) -> Names:
     """The labels, where all are text."""
+    if isinstance(X, np.ndarray):
+        return None
     labels = column_labels(X)
     is_text = labels and all(isinstance(label, str) for label in labels)
     return tuple(map(str, labels)) if is_text else None
