@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import integrate, special, stats
+from scipy.cluster import hierarchy
 from sklearn.datasets import make_blobs
 from sklearn.frozen import FrozenEstimator
 from sklearn.mixture import BayesianGaussianMixture, GaussianMixture
@@ -24,6 +25,8 @@ from skgauss import (
     similarity,
     to_sklearn,
 )
+from skgauss._algebra.density import components_of
+from skgauss._reduction.greedy import merge_roughly
 
 from .tables import curved, hide, random_mixture, rmse
 
@@ -306,3 +309,10 @@ def test_samples_are_not_grouped_by_component():
     X, labels = reducer.sample(400, random_state=0)
     assert (reducer.predict(X) == labels).all()
     assert np.count_nonzero(np.diff(labels)) > 150
+
+
+def test_rough_merging_is_wards_where_costs_are_sums_of_squares():
+    means = 1e-2 * np.random.default_rng(0).normal(size=(40, 3))
+    m = components_of(Mixture(np.ones(40), means, [np.eye(3)] * 40))
+    expected = hierarchy.cut_tree(hierarchy.ward(means), 6).ravel()
+    assert merge_roughly(m, 6).tolist() == expected.tolist()

@@ -1,5 +1,6 @@
 """`MixtureReducer`: a large mixture, compressed."""
 
+import pickle
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -181,10 +182,14 @@ class MixtureReducer(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
     def _reduce_clusterings(self, table: Table, control: Control, rng: np.random.Generator) -> Fit:
         """Make the default source, reduce it, and polish the result on the rows."""
         rows, columns, count = Rows.of(table), table.columns, self.n_components
-        sizes = clustering_sizes(rows, 1 if count is None or isinstance(count, str) else count)
+        fewest = 1 if count is None or isinstance(count, str) else count
+        sizes = clustering_sizes(rows, fewest)
         sample = Sample.of(rows, rng, sizes[-1])
-        cached = self._memory().cache(fit_clusterings)
-        source = cached(sample, sizes, self.max_iter, int(rng.integers(2**63)))
+        arguments = sample, sizes, self.max_iter, int(rng.integers(2**63))
+        if self.memory is None:
+            source = fit_clusterings(*arguments, fewest)
+        else:
+            source = pickle.loads(self._memory().cache(_pickled_clusterings)(*arguments))
         if count is None:
             # Polishing would move the result away from the source, past the tolerance.
             self._reduce_as_given(columns.restore(source.components), table, rng)
@@ -264,6 +269,11 @@ class MixtureReducer(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
         return self.distribution_._draw(
             n_samples, self.random_state if random_state is None else random_state
         )
+
+
+def _pickled_clusterings(*arguments: Any) -> bytes:
+    """joblib reads many small arrays far more slowly than one string of bytes."""
+    return pickle.dumps(fit_clusterings(*arguments))
 
 
 def _with_final_state(

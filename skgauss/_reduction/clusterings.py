@@ -22,7 +22,7 @@ from .._kernels.dense import Dense
 from .._kernels.updates import as_dense
 from .._tables.rows import Rows
 from .._tables.sample import Sample
-from .greedy import merge_exactly
+from .greedy import merge_roughly
 from .merging import merged_groups
 from .reduce import reduce_mixture
 
@@ -67,15 +67,20 @@ class Clusterings:
         return as_dense(components_of(reduce_mixture(source, count, method, rng, n_moves=n_moves)))
 
 
-def fit_clusterings(sample: Sample, sizes: list[int], max_iter: int, seed: int) -> Clusterings:
-    """A clustering of each size, given one EM step. It depends on its arguments alone."""
+def fit_clusterings(
+    sample: Sample, sizes: list[int], max_iter: int, seed: int, fewest: int = 1
+) -> Clusterings:
+    """A clustering of each size, given one EM step. It depends on its arguments alone.
+
+    It can be reduced to any count from `fewest` up.
+    """
     rows, rng = sample.rows(), np.random.default_rng(seed)
     restraint = Restraint.of(sample, Control(ROUGH_TOL, max_iter))
     members = [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
     _, moments = expect(rows, restraint.clustered(sample, sizes, rng), members)
     components = restraint.maximised(moments)
     halvings = [merge_and_step(rows, restraint, components, sizes[-1])]
-    while count := len(halvings[-1]) // 2:
+    while (count := len(halvings[-1]) // 2) >= fewest:
         halvings.append(merge_and_step(rows, restraint, halvings[-1], count))
     return Clusterings(components, halvings, restraint, Divergence(components, _DRAWS, rng))
 
@@ -97,7 +102,7 @@ def _merged(restraint: Restraint, mixture: Components[Dense], count: int) -> Com
         # of its square, where the least width is a twelfth.
         blurred = mixture.covariance.matrices + 3 * restraint.narrowest
         judged = replace(mixture, covariance=Dense(blurred))
-    return merged_groups(mixture, merge_exactly(judged, count))
+    return merged_groups(mixture, merge_roughly(judged, count))
 
 
 def polish(
