@@ -14,6 +14,7 @@ from sklearn.neighbors import KernelDensity
 from sklearn.preprocessing import StandardScaler
 
 from skgauss import (
+    Canonical,
     Gaussian,
     Mixture,
     from_sklearn,
@@ -175,3 +176,27 @@ def test_a_whitened_pca_scores_as_an_unwhitened_one():
     assert_allclose(scores, PCA(2).fit(X).score_samples(X))
     assert scores.mean() > whitened.score(X) + 1
     assert "whiten=True" in from_sklearn.__doc__
+
+
+def test_labelled_parameters_are_matched_by_name():
+    means = pd.DataFrame({"a": [0.0, 1], "b": [10.0, 30]})
+    matrix = pd.DataFrame([[1, 0.5], [0.5, 9]], ["a", "b"], ["a", "b"])
+    turned = matrix.iloc[::-1, ::-1]
+    expected = Mixture([1, 2], [[10, 0], [30, 1]], [[[9, 0.5], [0.5, 1]]] * 2, ["b", "a"])
+    for given in (means, [means.iloc[0], means.iloc[1, ::-1]]):
+        for covariances in ([matrix, turned], expected.covariances):
+            assert Mixture([1, 2], given, covariances, ["b", "a"]) == expected
+    # Other names rename, and labels still match each other.
+    renamed = Mixture([1, 2], means, [turned, matrix], ["x", "y"])
+    assert_allclose(renamed.means, means)
+    assert_allclose(renamed.covariances, [matrix, matrix])
+    by_component = pd.Series({"low": 0.0, "high": 5.0})
+    assert Mixture([1, 2], by_component, [1, 1], ["x"]).means.tolist() == [[0], [5]]
+
+
+def test_labelled_factors_and_forms_are_matched_by_name():
+    vector, names = pd.Series({"a": 1.0, "b": 2.0}), ["b", "a"]
+    matrix = pd.DataFrame([[1, 0.5], [0.5, 9]], ["a", "b"], ["a", "b"])
+    factors = Gaussian.from_factors(vector, matrix[:1], vector, names)
+    assert factors == Gaussian.from_factors([2, 1], [[0.5, 1]], [2, 1], names)
+    assert Canonical(vector, matrix, 0, names) == Canonical([2, 1], [[9, 0.5], [0.5, 1]], 0, names)

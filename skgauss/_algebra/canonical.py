@@ -58,13 +58,15 @@ class Canonical(Value):
         log_scale: float = 0.0,
         names: Iterable[str] | None = None,
     ) -> None:
-        slope = checks.finite_vector(information, "information")
-        size = len(slope)
-        matrix = checks.symmetric_matrices(precision, (size, size), "precision")
+        size = len(checks.finite_vector(information, "information"))
+        own_names = checked_names(names, size)
+        order = checks.shared_order(own_names, information, precision)
+        slope = checks.finite_vector(checks.in_order(information, order), "information")
+        matrix = checks.matrix_in_order(precision, size, order, "precision")
         # A singular precision is valid, but must not turn proper on the way to float64.
         matrix = without_round_off(matrix, checks.round_off_of(precision))
         height = checks.finite_array(log_scale, "log_scale").item()
-        made = self._about(np.zeros(size), slope, matrix, height, checked_names(names, size))
+        made = self._about(np.zeros(size), slope, matrix, height, own_names)
         self._restore(made._state())
 
     @classmethod

@@ -86,6 +86,12 @@ def shared_order(names: Names, *labelled: Any) -> Names:
     return names if names and set(names) == set(labels or ()) else labels
 
 
+def labelled_items(values: Any) -> list[Any]:
+    """The items of a list or a tuple, if any is a series or a frame with names."""
+    is_labelled = isinstance(values, list | tuple) and any(map(column_names, values))
+    return list(values) if is_labelled else []
+
+
 def round_off_of(values: ArrayLike) -> float:
     """The relative error that values bring from a type coarser than float64, or else 0."""
     dtype = _numbers(values).dtype

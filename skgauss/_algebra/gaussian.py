@@ -35,7 +35,8 @@ class Gaussian(Density):
     covariance : array-like of shape (p, p)
         Symmetric and positive definite, in any units. In one dimension, the variance.
     names : sequence of str, optional
-        Names by which columns can be given in place of positions.
+        Names by which columns can be given in place of positions. A labelled mean and covariance
+        are put in this order, if their labels are the same names.
 
     Examples
     --------
@@ -82,10 +83,13 @@ class Gaussian(Density):
         names : sequence of str, optional
             Names for the columns.
         """
-        centre = checks.finite_vector(mean, "mean")
-        size = len(centre)
-        factors = np.atleast_2d(checks.finite_array(components, "components"))
-        noise = checks.finite_array(noise_variance, "noise_variance")
+        size = len(checks.finite_vector(mean, "mean"))
+        own_names = checked_names(names, size)
+        order = checks.shared_order(own_names, mean, components, noise_variance)
+        centre = checks.finite_vector(checks.in_order(mean, order), "mean")
+        factors = checks.finite_array(checks.in_order(components, order), "components")
+        factors = np.atleast_2d(factors)
+        noise = checks.finite_array(checks.in_order(noise_variance, order), "noise_variance")
         if factors.shape[1:] != (size,):
             raise ValueError(f"components must have shape (k, {size}); got {factors.shape}.")
         if noise.shape not in ((), (size,)):
@@ -94,7 +98,7 @@ class Gaussian(Density):
             raise ValueError("noise_variance must be positive in every column.")
         loadings = np.ascontiguousarray(factors.T) if len(factors) else np.zeros((size, 1))
         covariance = LowRank(loadings, noise + np.zeros(size))
-        return cls._of(single(centre, covariance), checked_names(names, size))
+        return cls._of(single(centre, covariance), own_names)
 
     @classmethod
     def from_canonical(cls, canonical: Canonical) -> "Gaussian":

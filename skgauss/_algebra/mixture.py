@@ -14,6 +14,7 @@ from .._kernels.dense import Dense
 from .._kernels.linalg import log_sum
 from .._kernels.updates import as_dense, relative_precisions, tilted
 from .._support.names import alignment, checked_names
+from .._support.numbers import as_numbers
 from .._support.storage import public
 from .._support.types import Array, Names
 from . import checks
@@ -42,7 +43,8 @@ class Mixture(Density):
     covariances : array-like of shape (K, p, p)
         In one dimension, the K variances will do.
     names : sequence of str, optional
-        Names by which columns can be given in place of positions.
+        Names by which columns can be given in place of positions. Labelled means and covariances
+        are put in this order, if their labels are the same names.
 
     Examples
     --------
@@ -67,22 +69,17 @@ class Mixture(Density):
             raise ValueError(f"weights must not be negative; got {masses.min():g}.")
         if not masses.any():
             raise ValueError("The weights are all zero; at least one must be positive.")
-        centres = checks.finite_array(means, "means")
-        if centres.ndim < 2:
-            centres = centres.reshape((1, -1) if len(masses) == 1 else (-1, 1))
-        if centres.ndim != 2 or len(centres) != len(masses) or not centres.size:
-            raise ValueError(
-                f"means must have shape ({len(masses)}, p), a row for each of the weights; "
-                f"got {centres.shape}."
-            )
-        size = centres.shape[1]
-        matrices = checks.symmetric_matrices(covariances, (len(masses), size, size), "covariances")
+        shape = _shape_of_means(means, len(masses))
+        size = shape[1]
+        own_names = checked_names(names, size)
+        ordered_means, ordered_covariances = _in_one_order(means, covariances, own_names, size)
+        centres = checks.finite_array(ordered_means, "means").reshape(shape)
+        matrices = checks.symmetric_matrices(ordered_covariances, (*shape, size), "covariances")
         with np.errstate(divide="ignore"):
             log_weights = np.log(masses)
         log_mass = log_sum(log_weights)
         dense = checks.positive_definite(matrices, "covariances", checks.round_off_of(covariances))
-        parts = Components(log_weights - log_mass, centres, dense)
-        self._hold(parts, checked_names(names, size), log_mass)
+        self._hold(Components(log_weights - log_mass, centres, dense), own_names, log_mass)
 
     @property
     def weights(self) -> Array:
@@ -186,6 +183,30 @@ class Mixture(Density):
 
 
 Density._sum_class = Mixture
+
+
+def _shape_of_means(means: ArrayLike, n_components: int) -> tuple[int, ...]:
+    given = as_numbers(means)
+    if given.ndim < 2:
+        given = given.reshape((1, -1) if n_components == 1 else (-1, 1))
+    if given.ndim != 2 or len(given) != n_components or not given.size:
+        raise ValueError(
+            f"means must have shape ({n_components}, p), a row for each of the weights; "
+            f"got {given.shape}."
+        )
+    return given.shape
+
+
+def _in_one_order(means: Any, covariances: Any, names: Names, size: int) -> tuple[Any, Any]:
+    """Either may have labels: a frame of means, or a list of series or of frames."""
+    if size == 1:
+        # Any labels are then those of the components.
+        return means, covariances
+    rows, matrices = checks.labelled_items(means), checks.labelled_items(covariances)
+    order = checks.shared_order(names, means, *rows, *matrices)
+    rows = [checks.in_order(row, order) for row in rows]
+    matrices = [checks.matrix_in_order(each, size, order, "covariances") for each in matrices]
+    return rows or checks.in_order(means, order), matrices or covariances
 
 
 def as_distribution(components: Components[Covariance], names: Names) -> Gaussian | Mixture:
