@@ -87,9 +87,10 @@ def test_bic_takes_holes_constants_and_weights():
     assert MixtureReducer("bic").fit(np.ones((9, 2))).n_components_ == 1
 
 
-def test_bic_looks_as_high_as_a_given_source_needs():
+@pytest.mark.parametrize("source", [None, KernelDensity(bandwidth=0.3)])
+def test_bic_looks_as_high_as_the_table_needs(source):
     X, _ = blobs(42, 2100)
-    assert MixtureReducer("bic", estimator=KernelDensity(bandwidth=0.3)).fit(X).n_components_ == 42
+    assert MixtureReducer("bic", estimator=source).fit(X).n_components_ == 42
 
 
 def test_a_given_source_is_not_polished():

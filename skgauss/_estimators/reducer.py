@@ -18,9 +18,15 @@ from .._em.fitting import MIXTURE_TOL, Fit
 from .._em.loop import Control
 from .._kernels.components import Components
 from .._kernels.covariance import Covariance
-from .._reduction.clusterings import clustering_sizes, fit_clusterings, merge_and_step, polish
+from .._reduction.clusterings import (
+    Clusterings,
+    clustering_sizes,
+    fit_clusterings,
+    merge_and_step,
+    polish,
+)
 from .._reduction.reduce import check_reduction, divergence_from, reduce_mixture
-from .._reduction.size import count_parameters, size_by_bic, size_of_given
+from .._reduction.size import count_parameters, is_near_top, size_by_bic, size_of_given
 from .._support.parameters import check_count, fitting_generator
 from .._support.storage import public
 from .._support.types import Array, Seed, TableLike
@@ -182,27 +188,42 @@ class MixtureReducer(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
     def _reduce_clusterings(self, table: Table, control: Control, rng: np.random.Generator) -> Fit:
         """Make the default source, reduce it, and polish the result on the rows."""
         rows, columns, count = Rows.of(table), table.columns, self.n_components
-        fewest = 1 if count is None or isinstance(count, str) else count
-        sizes = clustering_sizes(rows, fewest)
-        sample = Sample.of(rows, rng, sizes[-1])
-        arguments = sample, sizes, self.max_iter, int(rng.integers(2**63))
-        if self.memory is None:
-            source = fit_clusterings(*arguments, fewest)
-        else:
-            source = pickle.loads(self._memory().cache(_pickled_clusterings)(*arguments))
         if count is None:
+            _, source = self._cluster(rows, clustering_sizes(rows, 1), 1, rng)
             # Polishing would move the result away from the source, past the tolerance.
             self._reduce_as_given(columns.restore(source.components), table, rng)
             return Fit(source.components, 1, True)
         if isinstance(count, str):
-            merge = partial(merge_and_step, sample.rows(), source.restraint)
-            count = size_by_bic(source.halvings[0], rows, merge)
+            sample, source, count = self._cluster_for_bic(rows, rng)
+        else:
+            sample, source = self._cluster(rows, clustering_sizes(rows, count), count, rng)
         start = source.reduced(count, self.method, self.n_moves, rng)
         fit = polish(rows, sample, start, source.restraint, control)
         self.kl_divergence_ = source.divergence(fit.components)[0]
         self.source_ = density_of(Mixture, columns.restore(source.components), table.names)
         self.distribution_ = density_of(Mixture, columns.restore(fit.components), table.names)
         return fit
+
+    def _cluster(
+        self, rows: Rows, sizes: list[int], fewest: int, rng: np.random.Generator
+    ) -> tuple[Sample, Clusterings]:
+        sample = Sample.of(rows, rng, sizes[-1])
+        arguments = sample, sizes, self.max_iter, int(rng.integers(2**63))
+        if self.memory is None:
+            return sample, fit_clusterings(*arguments, fewest)
+        return sample, pickle.loads(self._memory().cache(_pickled_clusterings)(*arguments))
+
+    def _cluster_for_bic(
+        self, rows: Rows, rng: np.random.Generator
+    ) -> tuple[Sample, Clusterings, int]:
+        """Finer and finer sources, until one has clusters to spare; and its best size."""
+        sizes = clustering_sizes(rows, 1)
+        while True:
+            sample, source = self._cluster(rows, sizes, 1, rng)
+            merge = partial(merge_and_step, sample.rows(), source.restraint)
+            best, top = size_by_bic(source.halvings[0], rows, merge), sizes[-1]
+            if not is_near_top(best, top) or (sizes := clustering_sizes(rows, top))[-1] == top:
+                return sample, source, best
 
     @property
     def weights_(self) -> Array:

@@ -23,21 +23,22 @@ def count_parameters(n_components: int, n_columns: int) -> int:
     return n_components * (n_columns + 1) * (n_columns + 2) // 2 - 1
 
 
-def size_by_bic(source: Components[Dense], rows: Rows, merge: Merge) -> int:
+def size_by_bic(start: Components[Dense], rows: Rows, merge: Merge) -> int:
     """The size on the path of `merge`, one component at a time, with the least BIC."""
 
     def bic(mixture: Components[Dense]) -> float:
         penalty = count_parameters(len(mixture), rows.n_columns) * np.log(max(rows.weight, 1))
         return float(penalty - 2 * rows.log_likelihood(mixture))
 
-    # Scoring every size of a large source would take its square, so the path starts low, and is
-    # taken again from higher up only if its best size is near the top.
-    top = USUAL_FINEST
-    while True:
-        best = len(min(_path(source, top, merge), key=bic))
-        if 2 * best <= top or top >= len(source):
-            return best
-        top *= 2
+    return len(min(_path(start, merge), key=bic))
+
+
+def is_near_top(best: int, top: int) -> bool:
+    """Whether a path that starts higher might find a better size.
+
+    A path takes the square of its length, so the first starts low.
+    """
+    return 2 * best > top
 
 
 def size_of_given(source: Components[Covariance], table: Table) -> int:
@@ -45,17 +46,21 @@ def size_of_given(source: Components[Covariance], table: Table) -> int:
     columns, varying = table.columns, table.columns.varying
     if len(source) == 1 or not len(varying):
         return 1
-    part = source.take_columns(varying).standardised(
-        columns.means[varying], columns.scales[varying]
-    )
-    return size_by_bic(as_dense(part), Rows.of(table), _merged)
+    centre, scales = columns.means[varying], columns.scales[varying]
+    standard = as_dense(source.take_columns(varying).standardised(centre, scales))
+    rows, top = Rows.of(table), USUAL_FINEST
+    while True:
+        best = size_by_bic(_merged(standard, top), rows, _merged)
+        if top >= len(source) or not is_near_top(best, top):
+            return best
+        top *= 2
 
 
 def _merged(mixture: Components[Dense], count: int) -> Components[Dense]:
     return merged_groups(mixture, merge_in_rounds(mixture, count))
 
 
-def _path(mixture: Components[Dense], top: int, merge: Merge) -> Iterator[Components[Dense]]:
-    for count in range(min(top, len(mixture)), 0, -1):
+def _path(mixture: Components[Dense], merge: Merge) -> Iterator[Components[Dense]]:
+    for count in range(len(mixture), 0, -1):
         mixture = merge(mixture, count)
         yield mixture
