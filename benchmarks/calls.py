@@ -38,6 +38,19 @@ def products(n_rows, inner, n_columns, repeats=1):
     return lambda: [(left @ each).shape for each in right]
 
 
+def stack_products(stack, repeats):
+    return lambda: [(stack @ stack).shape for _ in range(repeats)]
+
+
+def forms_of(X):
+    """Each way in: its name, the table in that form, and what to wrap an estimator in."""
+    names = [f"c{j}" for j in range(X.shape[1])]
+    yield "array", X, lambda model: model
+    yield "pandas", pd.DataFrame(X, columns=names), lambda model: model
+    yield "polars", pl.from_numpy(X, schema=names), lambda model: model
+    yield "pipeline", X, make_pipeline
+
+
 def densities(n_rows, count, size):
     m = Mixture(*random_mixture(count, size))
     X, twin, g = m.sample(n_rows, 0), skgauss.to_sklearn(m), m[0]
@@ -68,7 +81,7 @@ def mixture_fit(n_rows, count, size):
         f"mixture fit, {n_rows:,} x {size}, K = {count}",
         lambda: GaussianConditioner(count, shrinkage=0).fit(X),
         lambda: GaussianMixture(count, random_state=0).fit(X),
-        lambda ours, peer: f"{ours.score(X):.4f} | {peer.score(X):.4f}",
+        lambda ours, peer: f"{ours.score_samples(X).mean():.4f} | {peer.score(X):.4f}",
     )
 
 
@@ -100,15 +113,72 @@ def algebra(count, size):
         ("from_sklearn", lambda: skgauss.from_sklearn(twin), 1),
         ("to_sklearn", lambda: skgauss.to_sklearn(m), 2),
     ]:
-        compare(
-            f"{name}, {shape} (products)",
-            call,
-            lambda n=repeats: [(stack @ stack).shape for _ in range(n)],
-        )
+        compare(f"{name}, {shape} (products)", call, stack_products(stack, repeats))
     compare(
         f"kl_divergence, {shape} (products)",
         lambda: skgauss.kl_divergence(m, few),
         products(20_000, size, size, count),
+    )
+
+
+def sums_and_updates(count, size):
+    m, shape = Mixture(*random_mixture(count, size)), f"K = {count:,}, d = {size}"
+    stack, form, mask = m.covariances, m[0].to_canonical(), np.arange(count) % 2 == 0
+    for name, call, repeats in [
+        ("p + q", lambda: m + m, 1),
+        ("c * p", lambda: 0.5 * m, 1),
+        ("m[mask]", lambda: m[mask], 1),
+        ("m[slice]", lambda: m[::2], 1),
+        ("m * canonical", lambda: m * form, 4),
+        ("observe", lambda: m.observe(np.eye(2, size), [0, 1], 1), 4),
+        ("min_weight", lambda: skgauss.reduce_mixture(m, min_weight=1 / count), 1),
+    ]:
+        compare(f"{name}, {shape} (products)", call, stack_products(stack, repeats))
+
+
+def quantiles(n_points, count):
+    weights, means, variances = map(np.ravel, random_mixture(count, 1))
+    m, shape = Mixture(weights, means, variances), f"{n_points:,} points, K = {count}"
+    parts = [stats.Normal(mu=mu, sigma=sd) for mu, sd in zip(means, variances**0.5, strict=True)]
+    peer = stats.Mixture(parts, weights=weights) if count > 1 else parts[0]
+    x, q = np.linspace(-5, 5, n_points), np.linspace(0.001, 0.999, n_points)
+    compare(f"cdf, {shape}: SciPy", lambda: m.cdf(x), lambda: peer.cdf(x), largest_gap)
+    compare(f"ppf, {shape}: SciPy", lambda: m.ppf(q), lambda: peer.icdf(q), largest_gap)
+
+
+def clustering(n_rows):
+    X, _ = make_blobs(n_rows, 4, centers=5, random_state=0)
+    for kind, table, wrap in forms_of(X):
+        ours, peer = wrap(MixtureReducer(5)), wrap(GaussianMixture(5, random_state=0))
+        calls = (partial(model.fit_predict, table) for model in (ours, peer))
+        compare(f"MixtureReducer.fit_predict, {n_rows:,} x 4, {kind}", *calls)
+        compare(
+            f'MixtureReducer("bic"), {n_rows:,} x 4, {kind}: ten sizes',
+            partial(wrap(MixtureReducer("bic")).fit, table),
+            partial(size_by_bic, table),
+        )
+
+
+def size_by_bic(X):
+    return min(range(1, 11), key=lambda k: GaussianMixture(k, random_state=0).fit(X).bic(X))
+
+
+def pooling(n_tables, n_terms):
+    if (sm := python_peer("statsmodels.api")) is None:
+        return
+    rng, shape = np.random.default_rng(0), f"{n_tables} fits of {n_terms} terms"
+    X = pd.DataFrame(rng.normal(size=(500, n_terms))).add_prefix("x")
+    results = [sm.OLS(rng.normal(size=len(X)), X).fit() for _ in range(n_tables)]
+    pooled, terms = skgauss.pool(results), list(X.columns[::2])
+    compare(
+        f"pool, {shape} (reading them)",
+        lambda: skgauss.pool(results),
+        lambda: [(each.params, each.cov_params()) for each in results],
+    )
+    compare(
+        f"PooledEstimate.test, {shape}: one f_test",
+        lambda: pooled.test(terms),
+        lambda: results[0].f_test(np.eye(n_terms)[::2]),
     )
 
 
@@ -144,24 +214,15 @@ def one_gaussian(size):
 
 def interfaces(n_rows, size):
     X = factor_table(n_rows, size, 5)
-    names = [f"c{j}" for j in range(size)]
-    for kind, convert, wrap in [
-        ("array", np.asarray, lambda model: model),
-        ("pandas", lambda table: pd.DataFrame(table, columns=names), lambda model: model),
-        ("polars", lambda table: pl.from_numpy(table, schema=names), lambda model: model),
-        ("pipeline", np.asarray, make_pipeline),
+    for model, peer, cells, methods in [
+        (FactorAnalysisEM(5), FactorAnalysis(5), X, ["fit", "transform", "score_samples"]),
+        (GaussianConditioner(), IterativeImputer(), hide(X, 0.2), ["fit", "transform"]),
+        (MixtureReducer(4), GaussianMixture(4, random_state=0), X, ["fit", "predict_proba"]),
     ]:
-        for ours, peer, table, methods in [
-            (FactorAnalysisEM(5), FactorAnalysis(5), X, ["fit", "transform", "score_samples"]),
-            (GaussianConditioner(), IterativeImputer(), hide(X, 0.2), ["fit", "transform"]),
-            (MixtureReducer(4), GaussianMixture(4, random_state=0), X, ["fit", "predict_proba"]),
-        ]:
-            label, ours, peer = type(ours).__name__, wrap(ours), wrap(peer)
-            cases = [(method, convert(table)) for method in methods] + [
-                (methods[1], convert(table[:1]))
-            ]
-            for method, data in cases:
-                calls = (partial(getattr(model, method), data) for model in (ours, peer))
+        for kind, table, wrap in forms_of(cells):
+            label, pair = type(model).__name__, (wrap(model), wrap(peer))
+            for method, data in [*((each, table) for each in methods), (methods[1], table[:1])]:
+                calls = (partial(getattr(each, method), data) for each in pair)
                 compare(f"{label}.{method}, {len(data):,} x {size}, {kind}", *calls)
 
 
@@ -240,6 +301,15 @@ def main():
         algebra(200, size)
     for size in (4, 500):
         one_gaussian(size)
+    for count in (200, 2000):
+        sums_and_updates(count, 4)
+    for case in [(1, 1), (100_000, 1), (1, 8), (1000, 8), (10_000, 8), (1000, 80)]:
+        quantiles(*case)
+    heading("Clustering and pooling: GaussianMixture, statsmodels")
+    for n_rows in (1000, 10_000):
+        clustering(n_rows)
+    for case in [(20, 10), (200, 10), (20, 100)]:
+        pooling(*case)
     heading("Estimators: FactorAnalysis, IterativeImputer, GaussianMixture")
     for shape in [(300, 12), (20_000, 30)]:
         interfaces(*shape)

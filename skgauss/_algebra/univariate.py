@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
 from .._kernels.components import Components
 from .._kernels.covariance import Covariance
@@ -17,20 +17,29 @@ from .._support.types import Array
 
 def cdf(parts: Components[Covariance], x: ArrayLike) -> Any:
     weights, means, deviations = _column(parts, "cdf")
+    given = np.asarray(as_numbers(x), dtype=np.float64)
+    if len(parts) == 1:
+        return ndtr((given - means.item()) / deviations.item())
 
     def at(points: Array) -> Array:
-        # Summed in the same order as its terms, the total makes the value at infinity exactly 1.
-        shares = np.cumsum(weights * ndtr((points - means) / deviations), axis=0)[-1]
-        return shares / np.cumsum(weights)[-1]
+        # The total is summed beside the others, in the same order, so the cdf ends at exactly 1.
+        terms = np.append(points, np.inf) - means
+        terms /= deviations
+        ndtr(terms, out=terms)
+        terms *= weights
+        sums = terms.sum(axis=0)
+        return sums[:-1] / sums[-1]
 
-    return _in_batches(at, np.asarray(as_numbers(x), dtype=np.float64), len(parts))
+    return _in_batches(at, given, len(parts))
 
 
 def ppf(parts: Components[Covariance], q: ArrayLike) -> Any:
-    column = _column(parts, "ppf")
+    _, means, deviations = column = _column(parts, "ppf")
     levels = np.asarray(as_numbers(q), dtype=np.float64)
     if ((levels < 0) | (levels > 1)).any():
         raise ValueError("q must hold probabilities from 0 to 1, such as 0.95.")
+    if len(parts) == 1:
+        return ndtri(levels) * deviations.item() + means.item()
 
     def at(batch: Array) -> Array:
         found = np.select([batch == 0, batch == 1], [-np.inf, np.inf], np.nan)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.special import stdtr, stdtrit
 
 from .._algebra.checks import finite_array
-from .._support.names import Column, abridged, checked_names, positions
+from .._support.names import Column, abridged, checked_names, listed_columns, positions
 from .._support.parameters import check_probability
 from .._support.report import Report
 from .._support.storage import Stored, public
@@ -111,11 +111,10 @@ class PooledEstimate(Stored):
                 "Testing several terms needs their covariances. Give pool fitted results, or "
                 "covariance matrices in place of variances."
             )
-        within = (
-            self._within[chosen, None]
-            if self._within.ndim == 1
-            else self._within[np.ix_(chosen, chosen)]
-        )
+        if self._within.ndim == 1:
+            within = self._within[chosen, None]
+        else:
+            within = self._within[np.ix_(chosen, chosen)]
         labels = self._labels()
         tested = tuple(labels[j] for j in chosen)
         return wald_test(tested, self._estimates[:, chosen], within, self._df_complete)
@@ -130,15 +129,19 @@ class PooledEstimate(Stored):
     def _positions(self, names: Column | Iterable[Column]) -> Array:
         known = self.names or ()
         terms: list[Column] = []
-        for name in [names] if isinstance(names, str) or not isinstance(names, Iterable) else names:
-            levels = [term for term in known if re.sub(r"\[.*?\](?=:|$)", "", term) == name]
-            if isinstance(name, str) and name not in known and not levels:
-                listed = ", ".join(abridged(list(map(repr, known)))) or "unnamed: give positions"
-                raise ValueError(f"There is no term {name!r}. The terms are {listed}.")
-            terms += [name] if name in known or not levels else levels
+        for name in listed_columns(names):
+            terms += [name] if not isinstance(name, str) or name in known else self._levels(name)
         if not terms:
             raise ValueError("test needs at least one term.")
         return positions(terms, self.names, np.size(self.estimate))
+
+    def _levels(self, category: str) -> list[str]:
+        """The terms that a formula made from a category."""
+        known = self.names or ()
+        if levels := [term for term in known if re.sub(r"\[.*?\](?=:|$)", "", term) == category]:
+            return levels
+        listed = ", ".join(abridged(list(map(repr, known)))) or "unnamed: give positions"
+        raise ValueError(f"There is no term {category!r}. The terms are {listed}.")
 
     def _report(self) -> Report:
         shown = "estimate", "std_error", "df", "p_value", "lower", "upper", "missing_information"

@@ -42,28 +42,32 @@ def read_results(results: Any) -> Analyses:
                 f"{_difference(first_names, len(first_estimate), names, len(estimate))}. Fit the "
                 "same model to each table, with the same levels of each category."
             )
-        order = positions(first_names or range(len(estimate)), names, len(estimate))
-        estimates.append(estimate[order])
-        covariances.append(covariance[np.ix_(order, order)])
+        if names != first_names:
+            order = positions(first_names or (), names, len(estimate))
+            estimate, covariance = estimate[order], covariance[np.ix_(order, order)]
+        estimates.append(estimate)
+        covariances.append(covariance)
     residual: list[Any] = [getattr(result, "df_resid", None) for result in results]
     df_complete = None if None in residual else float(min(residual))
     return Analyses(np.array(estimates), np.array(covariances), first_names, df_complete)
 
 
 def _terms(result: Any, index: int) -> tuple[Array, Array, Names]:
+    # statsmodels builds these anew whenever they are asked for.
+    params, given = result.params, result.cov_params()
+    values = _cells(params)
     # A multinomial model has a column of terms for each outcome, and covariances in that order.
-    estimate = finite_array(np.ravel(result.params, order="F"), f"params of result {index}")
-    given = result.cov_params()
-    covariance = np.atleast_2d(finite_array(np.asarray(given), f"cov_params() of result {index}"))
+    estimate = finite_array(values.ravel(order="F"), f"params of result {index}")
+    covariance = np.atleast_2d(finite_array(_cells(given), f"cov_params() of result {index}"))
     if covariance.shape != (len(estimate),) * 2:
         raise ValueError(
             f"Result {index} has {len(estimate)} params, but its cov_params() has shape "
             f"{covariance.shape}."
         )
-    names, covariance_names = _labels(result.params), _labels(given)
-    if np.ndim(result.params) > 1:
+    names, covariance_names = _labels(params), _labels(given)
+    if values.ndim > 1:
         names = covariance_names
-    elif names and covariance_names and set(names) == set(covariance_names):
+    elif names and names != covariance_names and set(names) == set(covariance_names or ()):
         order = positions(names, covariance_names, len(names))
         covariance = covariance[np.ix_(order, order)]
     if names is None:
@@ -73,13 +77,19 @@ def _terms(result: Any, index: int) -> tuple[Array, Array, Names]:
     return estimate, covariance, checked_names(names, len(estimate))
 
 
+def _cells(values: Any) -> Array:
+    # NumPy's own conversion of a pandas object is several times slower.
+    return np.asarray(values.to_numpy() if hasattr(values, "to_numpy") else values)
+
+
 def _labels(values: Any) -> Names:
     index = getattr(values, "index", None)
     # A list's `index` is a method.
     if index is None or callable(index):
         return None
+    labels = index.tolist() if hasattr(index, "tolist") else index
     return tuple(
-        ": ".join(map(str, label)) if isinstance(label, tuple) else str(label) for label in index
+        ": ".join(map(str, label)) if isinstance(label, tuple) else str(label) for label in labels
     )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import fdtrc, gammaincc
 
+from .._kernels.linalg import outer
 from .._support.names import abridged
 from .._support.report import Report
 from .._support.storage import Stored, public
@@ -65,14 +66,19 @@ def wald_test(
     n_imputations, n_terms = estimates.shape
     # On the scale of correlations, the rank does not depend on the terms' units.
     scales = np.sqrt(within.diagonal())
-    if not scales.all() or np.linalg.matrix_rank(within / np.outer(scales, scales)) < n_terms:
+    correlations = within / outer(np.where(scales > 0, scales, 1))
+    if not scales.all() or np.linalg.matrix_rank(correlations) < n_terms:
         raise ValueError(
             "The covariance matrix of these terms is singular, so they cannot be tested together. "
             "Leave out any term that the others determine."
         )
-    precision = np.linalg.inv(within / np.outer(scales, scales))
+    precision = np.linalg.inv(correlations)
     standard = estimates / scales
-    mean, between = standard.mean(axis=0), np.cov(standard - standard[0], rowvar=False)
+    mean = standard.mean(axis=0)
+    # Measured from the first, estimates that all agree have a variance of exactly 0.
+    changes = standard - standard[0]
+    changes -= changes.mean(axis=0)
+    between = changes.T @ changes / (n_imputations - 1)
     # A few imputations cannot estimate a whole matrix, so every term is given the same increase.
     increase = float((1 + 1 / n_imputations) * np.sum(between * precision) / n_terms)
     statistic = float(mean @ precision @ mean / (n_terms * (1 + increase)))

@@ -72,13 +72,16 @@ def checked_names(names: Iterable[str] | None, n_columns: int) -> Names:
     return tuple(map(str, listed))
 
 
+def listed_columns(columns: Column | Iterable[Column]) -> Iterable[Column]:
+    """One column stands for a list of one."""
+    return columns if isinstance(columns, Iterable) and not isinstance(columns, str) else [columns]
+
+
 def positions(columns: Column | Iterable[Column], names: Names, n_columns: int) -> Array:
     """The positions of columns given by position or by name."""
     lookup = {name: j for j, name in enumerate(names or ())}
     found = []
-    for column in (
-        columns if isinstance(columns, Iterable) and not isinstance(columns, str) else [columns]
-    ):
+    for column in listed_columns(columns):
         if isinstance(column, str) and column in lookup:
             found.append(lookup[column])
         elif (
@@ -88,7 +91,7 @@ def positions(columns: Column | Iterable[Column], names: Names, n_columns: int) 
         ):
             found.append(int(column) % n_columns)
         else:
-            known = f" or one of the names {list(names[:10])}" if names else ""
+            known = f" or one of the names {list(names[:_MOST_COLUMNS_LISTED])}" if names else ""
             raise ValueError(
                 f"Unknown column {column!r}: give a position from 0 to {n_columns - 1}{known}."
             )
@@ -118,10 +121,8 @@ def alignment(names: Names, n_columns: int, other_names: Names, other_columns: i
     if names is None or other_names is None or names == other_names:
         return None
     if set(names) != set(other_names):
-        raise ValueError(
-            f"The column names differ: {sorted(set(names) ^ set(other_names))[:10]} "
-            "are on one side only."
-        )
+        lone = sorted(set(names) ^ set(other_names))[:_MOST_COLUMNS_LISTED]
+        raise ValueError(f"The column names differ: {lone} are on one side only.")
     return positions(names, other_names, n_columns)
 
 
