@@ -66,22 +66,26 @@ class Canonical(Value):
         # A singular precision is valid, but must not turn proper on the way to float64.
         matrix = without_round_off(matrix, checks.round_off_of(precision))
         height = checks.finite_array(log_scale, "log_scale").item()
-        made = self._about(np.zeros(size), slope, matrix, height, own_names)
-        self._restore(made._state())
+        self._hold(np.zeros(size), slope, matrix, height, own_names)
 
     @classmethod
     def _about(
         cls, origin: Array, slope: Array, precision: Array, log_height: float, names: Names
     ) -> "Canonical":
         form = object.__new__(cls)
-        form.__dict__.update(
+        form._hold(origin, slope, precision, log_height, names)
+        return form
+
+    def _hold(
+        self, origin: Array, slope: Array, precision: Array, log_height: float, names: Names
+    ) -> None:
+        self.__dict__.update(
             _origin=origin,
             _slope=slope,
             _precision=precision,
             _log_height=float(log_height),
             _names=names,
         )
-        return form
 
     def _moved(self, origin: Array) -> tuple[Array, float]:
         """The slope and the log height about another origin."""
@@ -160,7 +164,8 @@ class Canonical(Value):
         # In each column, stay by the sharper factor: moving that one would cost the most digits.
         is_sharper = np.abs(self._precision.diagonal()) >= np.abs(other._precision.diagonal())
         origin = np.where(is_sharper, self._origin, other._origin)
-        (slope, height), (other_slope, other_height) = self._moved(origin), other._moved(origin)
+        slope, height = self._moved(origin)
+        other_slope, other_height = other._moved(origin)
         return self._about(
             origin,
             slope + sign * other_slope,

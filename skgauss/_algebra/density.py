@@ -17,13 +17,7 @@ from .._kernels.low_rank import LowRank
 from .._kernels.products import multiply
 from .._kernels.updates import observed
 from .._support.limits import MAX_DRAWN_NUMBERS, require_room
-from .._support.names import (
-    Column,
-    alignment,
-    checked_names,
-    kept_positions,
-    names_at,
-)
+from .._support.names import Column, alignment, checked_names, kept_positions, names_at
 from .._support.parameters import check_count, generator
 from .._support.types import Array, Names, Seed, TableLike
 from . import checks, univariate
@@ -187,9 +181,9 @@ class Density(Value):
             raise ValueError(
                 f"values must have shape (n, {len(matrix)}), with n at least 1; got {seen.shape}."
             )
-        factors = (
-            np.ones(len(seen)) if weights is None else checks.finite_vector(weights, "weights")
-        )
+        factors = np.ones(len(seen))
+        if weights is not None:
+            factors = checks.finite_vector(weights, "weights")
         if len(factors) != len(seen) or factors.min() <= 0:
             raise ValueError(f"weights must be {len(seen)} positive numbers, one for each value.")
         return self._sum_class._of(*self._observed(matrix, seen, np.log(factors), noise, outputs))

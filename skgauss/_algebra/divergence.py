@@ -26,11 +26,13 @@ class Divergence:
         is_live = p.weights > 0
         chances = (p.weights + is_live / is_live.sum()) / 2
         chosen = choose(np.cumsum(chances), (np.arange(n_draws) + rng.random()) / n_draws)
-        counts, expected = np.bincount(chosen, minlength=len(p)), n_draws * chances
+        counts = np.bincount(chosen, minlength=len(p))
+        expected = n_draws * chances
         labels = np.repeat(np.arange(len(p)), np.maximum(counts, is_live))
         self._draws = p.covariance.noise(labels, rng) + p.means[labels]
 
-        self._is_scored, self._is_rare = counts[labels] > 0, expected[labels] < 1
+        self._is_scored = counts[labels] > 0
+        self._is_rare = expected[labels] < 1
         self._log_densities = p.log_density(self._draws[self._is_scored])
         weights = p.weights[chosen] / np.where(expected < 1, expected, counts)[chosen]
         self._weights = weights / weights.sum()

@@ -152,9 +152,12 @@ def to_sklearn(m: Gaussian | Mixture) -> "GaussianMixture":
     model = GaussianMixture(len(parts), covariance_type="full")
     # scikit-learn takes the log of the weights, and warns at 0.
     model.weights_ = np.maximum(parts.weights / parts.weights.sum(), np.finfo(np.float64).tiny)
-    model.means_, model.covariances_ = parts.means.copy(), covariance.matrices
-    model.precisions_, model.precisions_cholesky_ = covariance.precisions, covariance.whiteners.mT
-    model.converged_, model.n_iter_, model.lower_bound_, model.lower_bounds_ = True, 0, -np.inf, []
+    model.means_ = parts.means.copy()
+    model.covariances_ = covariance.matrices
+    model.precisions_ = covariance.precisions
+    model.precisions_cholesky_ = covariance.whiteners.mT
+    model.converged_, model.n_iter_ = True, 0
+    model.lower_bound_, model.lower_bounds_ = -np.inf, []
     model.n_features_in_ = parts.n_columns
     if m.names is not None:
         model.feature_names_in_ = np.array(m.names, dtype=object)

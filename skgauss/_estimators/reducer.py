@@ -137,7 +137,8 @@ class MixtureReducer(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
         self._memory()
 
     def _fit(self, table: Table, progress: Progress) -> None:
-        rng, control = fitting_generator(self.random_state), self._control(progress, MIXTURE_TOL)
+        rng = fitting_generator(self.random_state)
+        control = self._control(progress, MIXTURE_TOL)
         if self.estimator is not None:
             fit = self._fit_given(table, progress, control, rng)
             self._reduce_as_given(fit.components, table, rng)
@@ -179,11 +180,10 @@ class MixtureReducer(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
         self.distribution_ = reduce_mixture(
             self.source_, count, self.method, rng, max_kl=self.max_kl, n_moves=self.n_moves
         )
-        self.kl_divergence_ = (
-            0.0
-            if self.distribution_ is self.source_
-            else divergence_from(source, rng)(components_of(self.distribution_))[0]
-        )
+        self.kl_divergence_ = 0.0
+        if self.distribution_ is not self.source_:
+            estimate = divergence_from(source, rng)
+            self.kl_divergence_, _ = estimate(components_of(self.distribution_))
 
     def _reduce_clusterings(self, table: Table, control: Control, rng: np.random.Generator) -> Fit:
         """Make the default source, reduce it, and polish the result on the rows."""
@@ -221,7 +221,8 @@ class MixtureReducer(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
         while True:
             sample, source = self._cluster(rows, sizes, 1, rng)
             merge = partial(merge_and_step, sample.rows(), source.restraint)
-            best, top = size_by_bic(source.halvings[0], rows, merge), sizes[-1]
+            best = size_by_bic(source.halvings[0], rows, merge)
+            top = sizes[-1]
             if not is_near_top(best, top) or (sizes := clustering_sizes(rows, top))[-1] == top:
                 return sample, source, best
 

@@ -19,7 +19,8 @@ def multiply(
 ) -> tuple[Components[Covariance], float]:
     """The normalised product, with q's index running fastest, and the log of its integral."""
     if structured := p.covariance.structured_product(p.means, q.covariance, q.means):
-        return single(*structured[:2]), structured[2]
+        mean, low_rank, log_integral = structured
+        return single(mean, low_rank), log_integral
     n_columns = p.n_columns
     require_room(
         len(p) * len(q) * (n_columns**2 + n_columns + 1),

@@ -114,7 +114,6 @@ def polish(
     mixture, run, prior = climb(rows, sample, start, restraint, control)
     # The prior's rows count beside a component's own, as do the 3 that give its covariance a mean.
     counts = mixture.weights * rows.weight + prior.strength + 3
-    matrices = (
-        mixture.covariance.matrices * predictive_widening(counts, rows.n_columns)[:, None, None]
-    )
+    widening = predictive_widening(counts, rows.n_columns)
+    matrices = mixture.covariance.matrices * widening[:, None, None]
     return Fit.of(replace(mixture, covariance=Dense(matrices)), run)

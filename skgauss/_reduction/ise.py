@@ -80,7 +80,8 @@ class _Problem:
 
     def loss(self, parameters: Array) -> tuple[float, Array]:
         reduced, stretches = self.mixture(parameters)
-        original, matrices = self._original, reduced.covariance.matrices
+        original = self._original
+        matrices = reduced.covariance.matrices
         n_reduced, size = reduced.means.shape
         # Each reduced component meets every component of q − p.
         pairs = Overlaps.of_all_pairs(
@@ -93,6 +94,7 @@ class _Problem:
         terms = np.exp(pairs.log_values + reduced.log_weights[:, None] + log_weights)
         terms[:, n_reduced:] *= -1
         totals = terms.sum(axis=1)
+        # The gradient, first by each covariance and then by the parameters that move it.
         pulls = pairs.pulls().reshape(size, *terms.shape)
         weighted = pulls * terms
         inverses = pairs.factors.inverse().reshape(size, size, *terms.shape)
@@ -101,11 +103,7 @@ class _Problem:
         frames = self._start.covariance.factors
         by_stretch = frames.mT @ by_matrix @ frames @ stretches
         np.einsum("kii->ki", by_stretch)[...] *= diagonals(stretches)
-        gradient = np.column_stack(
-            [
-                totals - reduced.weights * totals.sum(),
-                -np.einsum("kpq,pk->kq", frames, weighted.sum(axis=2)),
-                by_stretch[:, self._lower],
-            ]
-        )
+        by_log_weight = totals - reduced.weights * totals.sum()
+        by_shift = -np.einsum("kpq,pk->kq", frames, weighted.sum(axis=2))
+        gradient = np.column_stack([by_log_weight, by_shift, by_stretch[:, self._lower]])
         return totals.sum() + terms[:, n_reduced:].sum(), 2 * (gradient * self.units).ravel()

@@ -8,7 +8,7 @@ from .._kernels.components import Components, merge_groups
 from .._kernels.covariance import Covariance
 from .._kernels.definite import kept_definite, widening
 from .._kernels.dense import Dense
-from .._kernels.layout import BLOCK_NUMBERS
+from .._kernels.layout import slices
 from .._kernels.linalg import factorise
 from .._kernels.products import Overlaps
 from .._support.types import Array
@@ -62,12 +62,8 @@ class Stack:
 
     def pairwise(self, measure: "Measure", first: Array, second: Array) -> Array:
         """The measure of any number of pairs, in bounded memory."""
-        fitting = BLOCK_NUMBERS // self.n_columns**2
-        # Short batches are slow, but in many dimensions a long one would not fit in memory.
-        step = max(fitting // 4, min(256, 16 * fitting), 1)
         values = np.empty(len(first))
-        for start in range(0, len(first), step):
-            piece = slice(start, start + step)
+        for piece in slices(len(first), self.n_columns**2):
             values[piece] = measure(self[first[piece]], self[second[piece]])
         return values
 

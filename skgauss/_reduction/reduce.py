@@ -13,7 +13,7 @@ from .._kernels.components import Components
 from .._kernels.covariance import Covariance
 from .._kernels.dense import Dense
 from .._kernels.updates import as_dense
-from .._support.parameters import check_count, check_number, check_option, generator
+from .._support.parameters import check_count, check_number, check_option, check_seed, generator
 from .._support.types import Seed
 from .greedy import merge_exactly
 from .ise import minimise_ise
@@ -124,17 +124,18 @@ def check_reduction(
         )
 
 
-def divergence_from(
-    original: Components[Covariance], rng: np.random.Generator
-) -> Callable[[Components[Covariance]], tuple[float, float]]:
+def divergence_from(original: Components[Covariance], rng: np.random.Generator) -> Divergence:
     """A function that estimates KL(original ‖ other) and its standard error, on fixed draws."""
     n_draws = int(np.clip(_MOST_DENSITIES // len(original), _FEWEST_DRAWS, _MOST_DRAWS))
     return Divergence(original, n_draws, rng)
 
 
 def _seed_of(random_state: Seed) -> int:
-    """Making a generator would be a tenth of a filter's reduction, and most methods need none."""
-    return 0 if random_state is None else int(generator(random_state).integers(2**63))
+    """An integer needs no generator, which is slow to make beside a filter's reduction."""
+    if isinstance(random_state, np.random.RandomState | np.random.Generator):
+        return int(generator(random_state).integers(2**63))
+    check_seed(random_state)
+    return int(random_state or 0)
 
 
 def _within(
@@ -144,17 +145,18 @@ def _within(
     rng: np.random.Generator,
 ) -> Components[Covariance]:
     """The smallest reduction that is within `max_kl` by two standard errors."""
-    estimate, reduced_to, most = divergence_from(original, rng), cache(reduced_to), len(original)
+    estimate, reduced_to = divergence_from(original, rng), cache(reduced_to)
 
     def is_enough(count: int) -> bool:
         value, error = estimate(reduced_to(count))
         return value + 2 * error < max_kl
 
     # Double, then bisect, so that small answers never pay for large reductions.
-    high = 1
+    high, most = 1, len(original)
     while high < most and not is_enough(high):
         high *= 2
-    return reduced_to(bisect_left(range(most), True, high // 2 + 1, min(high, most), key=is_enough))
+    fewest = bisect_left(range(most), True, high // 2 + 1, min(high, most), key=is_enough)
+    return reduced_to(fewest)
 
 
 def _reduce(

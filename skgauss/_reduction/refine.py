@@ -23,6 +23,7 @@ from .rounds import merge_in_rounds
 
 # Up to this many components, exact merging is as quick as merging in rounds.
 _FEW_COMPONENTS = 48
+# More than this many are first merged in rounds, since the exact method takes their square.
 _MOST_MERGED_EXACTLY = 1024
 # Points for each parameter of the reduced mixture. Below the least, EM would only fit their noise.
 _POINTS_PER_PARAMETER = 24
@@ -31,7 +32,7 @@ _FEWEST_POINTS, _MOST_POINTS = 2**9, 2**17
 _MOST_POINT_NUMBERS = 2**20
 # EM stops at this gain in nats a step, or after this many steps, or this many densities in all.
 _TOL = 3e-4
-_MOST_STEPS = 18
+_FEWEST_STEPS, _MOST_STEPS = 3, 18
 _MOST_DENSITIES = 3e7
 # A lighter group means that merging has lost next to nothing, and it could not be sampled.
 _LIGHTEST_GROUP = 1e-10
@@ -88,7 +89,7 @@ def _refined(
     # would be set by a single far component.
     widths = np.sqrt(merged.weights @ merged.covariance.variances)
     affordable = int(_MOST_DENSITIES / (n_points * len(merged)))
-    control = Control(_TOL, min(max(affordable, 3), _MOST_STEPS))
+    control = Control(_TOL, min(max(affordable, _FEWEST_STEPS), _MOST_STEPS))
     fit = _fitter(points / widths, weights, len(merged), control)
     best, run = fit(merged.in_units(0, 1 / widths))
     for _ in range(n_moves):

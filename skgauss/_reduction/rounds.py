@@ -14,9 +14,7 @@ from .merging import Stack, spread
 
 # A round costs every pair up to this many components, and near neighbours beyond it.
 _MOST_FOR_ALL_PAIRS = 100
-# Neighbours tried for each component: fewer once that would make more than this many pairs.
-_FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS = 5, 10
-_NEIGHBOUR_PAIRS = 30_000
+_NEIGHBOURS = 7
 # A k-d tree is no faster than comparing all pairs beyond about this many dimensions.
 _MOST_TREE_DIMENSIONS = 8
 # A neighbour may be this much farther, relatively, than the true one. That prunes the search.
@@ -60,13 +58,15 @@ def _safe_pairs(
     limits = np.minimum(least + _MATCH_SLACK * np.abs(least), threshold)
     open_pairs = np.flatnonzero(costs <= np.minimum(limits[first], limits[second]))
     # Equal costs would form chains with one mutual pair each, so ties are broken at random.
-    open_pairs = (
-        np.random.default_rng(0).permutation(open_pairs)
-        if len(open_pairs) > size // 2
-        else open_pairs
-    )
+    if len(open_pairs) > size // 2:
+        open_pairs = np.random.default_rng(0).permutation(open_pairs)
     open_pairs = open_pairs[np.argsort(costs[open_pairs], kind="stable")]
-    first, second = first[open_pairs], second[open_pairs]
+    taken = open_pairs[_disjoint(first[open_pairs], second[open_pairs], size)[:n_merges]]
+    return first[taken], second[taken]
+
+
+def _disjoint(first: Array, second: Array, size: int) -> Array:
+    """The places of the pairs that are left, if each in turn rules out all that overlap it."""
     chosen: list[Array] = []
     ranks = np.arange(len(first))
     is_free = np.ones(size, dtype=bool)
@@ -77,8 +77,7 @@ def _safe_pairs(
         chosen.append(mutual)
         is_free[first[mutual]] = is_free[second[mutual]] = False
         ranks = ranks[is_free[ours] & is_free[theirs]]
-    taken = np.sort(np.concatenate(chosen))[:n_merges]
-    return first[taken], second[taken]
+    return np.sort(np.concatenate(chosen))
 
 
 def _least(first: Array, second: Array, values: Array, size: int) -> Array:
@@ -101,9 +100,10 @@ def _neighbours(stack: Stack, log_dets: Array) -> tuple[Array, Array]:
     points = np.vstack([places, log_dets / np.sqrt(2 * n_columns)]).T
     # Identical points would make the search quadratic, and would all choose the same neighbours.
     points += 1e-9 * (1 + np.abs(points)) * np.random.default_rng(0).random(points.shape)
-    count = min(max(_NEIGHBOUR_PAIRS // size, _FEWEST_NEIGHBOURS), _MOST_NEIGHBOURS)
     tree = KDTree(points, balanced_tree=False)
-    _, found = tree.query(points[tree.indices], count + 1, eps=_TREE_SLACK)
-    own, found = np.repeat(tree.indices, count + 1), found.ravel()
+    # Asked in the tree's own order, successive searches stay in cache.
+    _, found = tree.query(points[tree.indices], _NEIGHBOURS + 1, eps=_TREE_SLACK)
+    own = tree.indices[:, None]
+    # A pair that both its members found is listed once.
     codes = np.sort((np.minimum(own, found) * size + np.maximum(own, found))[own != found])
     return np.divmod(codes[np.diff(codes, prepend=-1) > 0], size)

@@ -24,7 +24,8 @@ def read_cells(
     X: TableLike, categorical_features: Any, missing_values: Any
 ) -> tuple[Schema, Array]:
     """What each column is, and the cells as numbers, with NaN at the holes."""
-    X, marker = tabular(X), np.nan if is_null_marker(missing_values) else missing_values
+    X = tabular(X)
+    marker = np.nan if is_null_marker(missing_values) else missing_values
     schema = Schema.inferred(X, categorical_features, marker)
     return schema, read_table(X, schema, marker=marker).read()
 
@@ -45,7 +46,8 @@ class Scale:
 
     @classmethod
     def of(cls, schema: Schema, column: int, cells: Array) -> "Scale":
-        label, coding = column_label(schema.labels, column), schema.codings.get(column)
+        label = column_label(schema.labels, column)
+        coding = schema.codings.get(column)
         if coding and coding.kind == "text":
             raise ValueError(
                 f"Column {label!r} is text that is mostly distinct, which is neither filled nor "

@@ -73,7 +73,8 @@ def draws(
     if len(panels) != len(shown):
         raise ValueError(f"axes must hold one Axes for each of {len(shown)} columns.")
     for ax, j, scale in zip(panels, shown, scales, strict=True):
-        observed, drawn = cells[~holes[:, j], j], np.array([t[holes[:, j], j] for t in completed])
+        observed = cells[~holes[:, j], j]
+        drawn = np.array([table[holes[:, j], j] for table in completed])
         if np.isnan(drawn).any():
             raise ValueError(f"tables must be complete, but {scale.label!r} still has holes.")
         # Under Gaussian margins, draws can fall between a column's few values.
@@ -122,7 +123,8 @@ def _bars(ax: Axes, scale: Scale, observed: Array, drawn: Array) -> None:
         found, counts = np.unique(values, return_counts=True)
         return (np.asarray(scale.ticks)[:, None] == found) @ counts / max(len(values), 1)
 
-    table, labels = np.array([shares(each) for each in (observed, *drawn)]), scale.tick_labels
+    table = np.array([shares(each) for each in (observed, *drawn)])
+    labels = scale.tick_labels
     if len(labels) > MOST_TICKS:
         commonest = np.argsort(-table[0] - table[1:].mean(axis=0), kind="stable")
         kept, rest = np.sort(commonest[: MOST_TICKS - 1]), commonest[MOST_TICKS - 1 :]

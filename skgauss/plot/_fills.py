@@ -57,11 +57,11 @@ def imputations(
     """
     check_is_fitted(conditioner)
     X = tabular(X)
-    transformed, marker = conditioner.transform(X), conditioner.missing_values
+    transformed = conditioner.transform(X)
     names, n_columns = column_names(X), X.shape[1]
     categories = conditioner.categories_
     fitted_names = getattr(conditioner, "feature_names_in_", range(n_columns))
-    schema, cells = read_cells(X, conditioner.categorical_features, marker)
+    schema, cells = read_cells(X, conditioner.categorical_features, conditioner.missing_values)
     # X may lack some of the levels that the conditioner knows, or hold too few to look like levels.
     known = {
         j: Coding("category", "object", _levels(categories[name], schema.codings.get(j)))
@@ -69,7 +69,8 @@ def imputations(
         if name in categories
     }
     schema = replace(schema, codings=schema.codings | known)
-    filled, rng = read_result(transformed, schema), np.random.default_rng(0)
+    filled = read_result(transformed, schema)
+    rng = np.random.default_rng(0)
 
     def along(chosen: Column) -> tuple[int, Scale, Array, Array]:
         """A column's position, its scale, its filled values, and how far to move each aside."""
@@ -82,7 +83,8 @@ def imputations(
     if against is not None:
         _, x_scale, x, x_jitter = along(against)
         x = x_scale.place(x) + x_jitter
-    y, holes = y_scale.place(y), np.isnan(cells[:, shown])
+    y = y_scale.place(y)
+    holes = np.isnan(cells[:, shown])
     ax = ax or new_axes()
     ax.plot(x[~holes], (y + y_jitter)[~holes], ".", color=GREY, markersize=4, label="observed")
     ax.plot(x[holes], y[holes], "o", color=RED, markersize=4, label="imputed")
