@@ -1,12 +1,16 @@
-"""EM on bordered moments, beside scikit-learn's EM."""
+"""Bordered moments, beside scikit-learn's EM and the general merging."""
 
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
 from sklearn.mixture import GaussianMixture
 
 from skgauss._em.loop import Control
 from skgauss._kernels.components import dense_components
-from skgauss._reduction.bordered import fit_bordered, suits_bordered
+from skgauss._reduction.bordered import fit_bordered, merge_by_runnalls, suits_bordered
+from skgauss._reduction.greedy import merge_exactly
+
+from .tables import random_mixture
 
 
 def test_one_step_is_scikit_learns():
@@ -31,3 +35,15 @@ def test_one_step_is_scikit_learns():
     assert_allclose(again.covariance.matrices, theirs.covariances_, atol=1e-7)
     assert suits_bordered(X, 2)
     assert not suits_bordered(X + 1e4, 2)
+
+
+@pytest.mark.parametrize("lightest", [1e-2, 1e-200, 1e-320, 0])
+@pytest.mark.parametrize("distance", [0, 1e2, 1e4, 1e7, 1e12])
+@pytest.mark.parametrize("n_columns", [1, 3])
+def test_merging_agrees_however_many_digits_the_moments_lose(n_columns, distance, lightest):
+    m = random_mixture(30, n_columns)
+    means = m.means + distance * (np.arange(30) % 2)[:, None]
+    parts = dense_components(np.append(m.weights[1:], lightest), means, m.covariances)
+    ours, general = merge_by_runnalls(parts, 6), merge_exactly(parts, 6)
+    # A component of no weight joins any group for nothing.
+    assert ours[:-1].tolist() == general[:-1].tolist()

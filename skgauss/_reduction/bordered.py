@@ -1,8 +1,9 @@
-"""EM on a few complete points, with each component held as one bordered matrix of moments.
+"""Small reductions, with each component held as one bordered matrix of moments.
 
 For z = [x, 1], a component's M = E[z zᵀ] gives zᵀ M⁻¹ z = 1 + (x − μ)ᵀ Σ⁻¹ (x − μ) and
-det M = det Σ. Both halves of a step are then one product with a fixed table of the points' z zᵀ.
-On so few points the general step spends most of its time in setting itself up.
+det M = det Σ. A merge is then one sum, and each half of an EM step is one product with a fixed
+table of the points' z zᵀ. At this size the general routines spend most of their time in setting
+themselves up. They take over wherever uncentred moments would lose too many digits.
 """
 
 import numpy as np
@@ -15,6 +16,45 @@ from .._kernels.dense import Dense
 from .._kernels.layout import BLOCK_NUMBERS
 from .._kernels.linalg import LOG_2PI, log_determinants, normalise, outer, symmetrised
 from .._support.types import Array
+from .greedy import costs_of, merge_cheapest, merge_exactly
+
+# Up to this many components, `merge_by_runnalls` is quicker than any other merging.
+FEW_COMPONENTS = 48
+# The error in a log determinant that could reorder only merges of nearly equal cost.
+_MOST_LOST = 1e-10
+
+
+def merge_by_runnalls(components: Components[Dense], n_groups: int) -> Array:
+    """`merge_exactly` by Runnalls' cost, in half the time for a few components."""
+    size, order = len(components), components.n_columns + 1
+    weights = components.weights
+    if size > FEW_COMPONENTS or (size * order) ** 2 > BLOCK_NUMBERS or not weights.all():
+        return merge_exactly(components, n_groups)
+    sums = _weighted_moments(components, components.mean)
+
+    def spread(pairs: Array) -> Array:
+        totals = pairs[..., -1, -1]
+        return totals * (np.linalg.slogdet(pairs)[1] - order * np.log(totals))
+
+    def merge(kept: int, gone: int, last: int) -> Array:
+        sums[kept] += sums[gone]
+        sums[gone], own[gone] = sums[last], own[last]
+        return costs_of(kept, spread(sums[:last] + sums[kept]), own)
+
+    # The components' own determinants show how much the uncentred moments have lost.
+    own = weights * components.covariance.log_determinants
+    if not (np.abs(spread(sums) - own) < _MOST_LOST * weights).all():
+        return merge_exactly(components, n_groups)
+    table = spread(sums[:, None] + sums) - (own[:, None] + own)
+    return merge_cheapest(table, n_groups, merge)
+
+
+def _weighted_moments(components: Components[Dense], centre: Array | float = 0.0) -> Array:
+    bordered = np.ones((len(components), components.n_columns + 1))
+    bordered[:, :-1] = components.means - centre
+    moments = outer(bordered)
+    moments[:, :-1, :-1] += components.covariance.matrices
+    return moments * components.weights[:, None, None]
 
 
 def suits_bordered(points: Array, n_components: int) -> bool:
@@ -51,9 +91,7 @@ def fit_bordered(
         shares, log_densities = normalise(forms @ products, weights)
         return float(log_densities @ weights), (shares @ products.T).ravel()
 
-    first = outer(np.column_stack([start.means, np.ones(len(start))]))
-    first[:, :-1, :-1] += start.covariance.matrices
-    run = iterate(step, (first * start.weights[:, None, None]).ravel(), control)
+    run = iterate(step, _weighted_moments(start).ravel(), control)
     masses, moments = moments_of(run.update)
     means = moments[:, :-1, -1]
     return dense_components(masses, means, symmetrised(moments[:, :-1, :-1]) - outer(means)), run

@@ -22,12 +22,9 @@ def merge_exactly(components: Components[Dense], n_groups: int, measure: Measure
     def merge(kept: int, gone: int, last: int) -> Array:
         stack.merge(kept, gone)
         stack.numbers[:, gone], own[gone] = stack.numbers[:, last], own[last]
-        costs = measure(stack[kept : kept + 1], stack[:last])
-        own[kept] = costs[kept] / 2
-        costs -= own[:last] + own[kept]
-        return costs
+        return costs_of(kept, measure(stack[kept : kept + 1], stack[:last]), own)
 
-    return _merge_cheapest(table, n_groups, merge)
+    return merge_cheapest(table, n_groups, merge)
 
 
 def merge_roughly(components: Components[Dense], n_groups: int) -> Array:
@@ -48,11 +45,17 @@ def merge_roughly(components: Components[Dense], n_groups: int) -> Array:
         weights[gone], costs[gone] = weights[last], costs[last]
         return costs[:last]
 
-    return _merge_cheapest(table, n_groups, merge)
+    return merge_cheapest(table, n_groups, merge)
+
+
+def costs_of(kept: int, measures: Array, own: Array) -> Array:
+    """A new component's costs from its measure with each, itself included. It updates `own`."""
+    own[kept] = measures[kept] / 2
+    return measures - own[: len(measures)] - own[kept]
 
 
 def cost_table(stack: Stack, measure: Measure) -> tuple[Array, Array]:
-    """Each pair's cost, infinite on the diagonal, and half each component's measure with itself."""
+    """Each pair's cost, and half each component's measure with itself."""
     size = len(stack)
     table, places = np.empty((size, size)), np.arange(size)
     for rows in slices(size, size):
@@ -62,16 +65,16 @@ def cost_table(stack: Stack, measure: Measure) -> tuple[Array, Array]:
     own = table.diagonal() / 2
     for rows in slices(size, size):
         table[rows] -= own[rows, None] + own
-    table.flat[:: size + 1] = np.inf
     return table, own
 
 
-def _merge_cheapest(table: Array, n_groups: int, merge: Callable[[int, int, int], Array]) -> Array:
+def merge_cheapest(table: Array, n_groups: int, merge: Callable[[int, int, int], Array]) -> Array:
     """`merge(kept, gone, last)` joins two, moves `last` to `gone`, and gives the costs of `kept`.
 
     Moving the last component keeps the live ones contiguous.
     """
     members = [[each] for each in range(len(table))]
+    table.flat[:: len(table) + 1] = np.inf
     # A lower bound on each row's least cost, made exact only when that row comes to the front.
     bounds = table.min(axis=1)
     for last in reversed(range(n_groups, len(table))):

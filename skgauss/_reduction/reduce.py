@@ -15,9 +15,10 @@ from .._kernels.dense import Dense
 from .._kernels.updates import as_dense
 from .._support.parameters import check_count, check_number, check_option, check_seed, generator
 from .._support.types import Seed
+from .bordered import merge_by_runnalls
 from .greedy import merge_exactly
 from .ise import minimise_ise
-from .merging import merged_groups, separation, spread
+from .merging import merged_groups, separation
 from .refine import minimise_kl
 
 METHODS = ("kl", "runnalls", "ise", "similarity", "prune")
@@ -175,9 +176,10 @@ def _reduce(
         reduced = _in_standard_units(part, lambda m: minimise_kl(m, count, n_moves, rng))
     elif method == "ise":
         reduced = _in_standard_units(part, lambda m: minimise_ise(m, count))
+    elif method == "runnalls":
+        reduced = merged_groups(part, merge_by_runnalls(part, count))
     else:
-        measure = spread if method == "runnalls" else separation
-        reduced = merged_groups(part, merge_exactly(part, count, measure))
+        reduced = merged_groups(part, merge_exactly(part, count, separation))
     return reduced.widened(columns, original.means[0], original.covariance.variances[0])
 
 

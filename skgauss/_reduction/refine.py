@@ -15,14 +15,12 @@ from .._kernels.linalg import outer
 from .._support.leads import is_clear_lead
 from .._support.types import Array
 from .._tables.rows import Rows
-from .bordered import fit_bordered, suits_bordered
-from .greedy import cost_table, merge_exactly
+from .bordered import FEW_COMPONENTS, fit_bordered, merge_by_runnalls, suits_bordered
+from .greedy import cost_table
 from .merging import Stack, merged_groups, spread
 from .points import matched_points
 from .rounds import merge_in_rounds
 
-# Up to this many components, exact merging is as quick as merging in rounds.
-_FEW_COMPONENTS = 48
 # More than this many are first merged in rounds, since the exact method takes their square.
 _MOST_MERGED_EXACTLY = 1024
 # Points for each parameter of the reduced mixture. Below the least, EM would only fit their noise.
@@ -52,13 +50,13 @@ def minimise_kl(
         rough = merge_in_rounds(original, max(count, _MOST_MERGED_EXACTLY))
         fewer = merged_groups(original, rough)
     n_points = _count_points(count, original.n_columns, n_moves)
-    if n_points and len(fewer) > max(count, _FEW_COMPONENTS):
+    if n_points and len(fewer) > max(count, FEW_COMPONENTS):
         groups = merge_in_rounds(fewer, count)[rough]
         merged = merged_groups(original, groups)
         if refined := _refined(original, groups, merged, n_points, n_moves, rng):
             return refined
     # Where refinement has nothing to add, the merging decides the result, so it is done exactly.
-    groups = merge_exactly(fewer, count)[rough] if len(fewer) > count else rough
+    groups = merge_by_runnalls(fewer, count)[rough] if len(fewer) > count else rough
     merged = merged_groups(original, groups)
     return _refined(original, groups, merged, n_points, n_moves, rng) or merged
 
