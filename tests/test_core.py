@@ -3,11 +3,14 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
 
 from skgauss import Gaussian
 from skgauss._em.loop import Control, iterate
 from skgauss._em.priors import floored
 from skgauss._kernels.linalg import LapackCholesky, VectorisedCholesky
+from skgauss._kernels.marginals import Marginals
+from skgauss._kernels.truncated import log_masses_between, quantiles_between
 
 from .tables import condition_row, hide, random_covariances, random_mixture
 
@@ -164,3 +167,21 @@ def test_the_floor_lifts_a_matrix_that_round_off_made_indefinite():
     matrix = np.array([[[1, 1 + 1e-7], [1 + 1e-7, 1]]])
     assert np.linalg.eigvalsh(floored(matrix)).min() > 0
     assert_allclose(floored(matrix), matrix, atol=1e-6)
+
+
+def test_the_truncated_normal_matches_scipy_far_into_both_tails():
+    low = np.array([-np.inf, -1, 0.5, 40, -60, 3, -np.inf])
+    high = np.array([np.inf, 2, np.inf, 41, -50, 3.001, -12])
+    levels = np.linspace(0.02, 0.97, len(low))
+    points = stats.truncnorm.ppf(levels, low, high)
+    assert_allclose(quantiles_between(low, high, levels), points, rtol=1e-10)
+    masses = stats.norm.logpdf(points) - stats.truncnorm.logpdf(points, low, high)
+    assert_allclose(log_masses_between(low, high), masses, atol=1e-9)
+
+
+def test_a_quantile_within_a_jump_is_exactly_its_value():
+    weights, means = np.array([[0.6], [0.4]]), np.array([[1.5], [2.0]])
+    cells = Marginals.of_variances(weights, means, np.array([[0.0], [1.0]]))
+    assert cells.quantiles(0.2) == cells.quantiles(0.7) == 1.5
+    assert_allclose(cells.quantiles(0.9), stats.norm.ppf(0.75, 2))
+    assert_allclose(cells.quantiles(0.1), stats.norm.ppf(0.25, 2))

@@ -149,7 +149,8 @@ def evidence(given: Mapping[Any, float], names: Names, n_columns: int) -> tuple[
     values = finite_array(list(given.values()), "The evidence")
     if values.shape != seen.shape:
         raise ValueError("condition takes one number for each column.")
-    observed, row = np.zeros(n_columns, dtype=bool), np.zeros(n_columns)
+    observed = np.zeros(n_columns, dtype=bool)
+    row = np.zeros(n_columns)
     observed[seen], row[seen] = True, values
     return observed, row
 

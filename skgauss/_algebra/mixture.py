@@ -7,12 +7,12 @@ from typing import Any, SupportsIndex, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._kernels.components import Components, single
+from .._kernels.components import Components, as_dense, single
 from .._kernels.covariance import Covariance
 from .._kernels.definite import is_positive_definite, kept_definite
 from .._kernels.dense import Dense
 from .._kernels.linalg import log_sum
-from .._kernels.updates import as_dense, relative_precisions, tilted
+from .._kernels.updates import relative_precisions, tilted
 from .._support.names import alignment, checked_names
 from .._support.numbers import as_numbers
 from .._support.storage import public

@@ -76,11 +76,13 @@ def cluster(
     X, sizes = sample.X, list(map(len, seeds))
     members = [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
     metrics = np.ones((len(seeds), X.shape[1])) if metrics is None else metrics
-    means, scales = X[np.concatenate(seeds)], metrics.repeat(sizes, axis=0)
+    means = X[np.concatenate(seeds)]
+    scales = metrics.repeat(sizes, axis=0)
     part = sample.take(slice(max(_MOST_DISTANCES // len(means), _SEEDING_ROWS)))
     points, masses = part.X, part.weights / part.weights.sum()
     mean_norms = metrics @ (masses @ points**2)
-    widths, closeness = np.empty(len(means)), np.empty((len(means), len(points)))
+    widths = np.empty(len(means))
+    closeness = np.empty((len(means), len(points)))
     for _ in range(_LLOYD_STEPS):
         np.matmul(2 * means * scales, points.T, out=closeness)
         closeness -= np.vecdot(means * scales, means)[:, None]

@@ -64,14 +64,18 @@ class FirstPass:
 
 
 def _block_sums(block: Block) -> Sums:
-    values, weights, size = block.values, block.weights, len(block.values)
+    values = block.values
+    weights = block.weights
+    size = len(block.values)
     if block.is_complete:
         moments = _bordered_moments(values, weights)
         products = moments[:-1, :-1]
         squares = np.broadcast_to(products.diagonal()[:, None], (size, size))
         return np.full((size, size), moments[-1, -1]), squares, products, moments
     observed = np.broadcast_to(block.observed, values.shape)
-    is_complete, mask, weighted = observed.all(axis=0), observed.astype(float), values * weights
+    is_complete = observed.all(axis=0)
+    mask = observed.astype(float)
+    weighted = values * weights
     return (
         row_sums(mask * weights, mask),
         row_sums(weighted * values, mask),

@@ -74,7 +74,7 @@ def fit_gaussian(
     # most is less certain still, which is added to its own noise.
     widening = predictive_widening(rows.counts, rows.n_coefficients)
     common = predictive_widening(rows.counts.mean(), rows.n_coefficients)
-    extra = np.maximum(widening - common, 0) / gaussian.covariance.precisions[0].diagonal()
+    extra = np.maximum(widening - common, 0) * gaussian.covariance.residual_variances[0]
     matrices = common * gaussian.covariance.matrices + np.diag(extra)
     return replace(gaussian, covariance=Dense(matrices)), run
 

@@ -53,8 +53,11 @@ class DenseStep:
                 self._rows, current, [slice(None)], self._tiers
             )
         else:
-            log_likelihood, moments, tiered = self._fixed.log_likelihood(current), self._fixed, []
-        means, matrices = moments.means, self._maximise(moments, current.covariance)
+            log_likelihood = self._fixed.log_likelihood(current)
+            moments = self._fixed
+            tiered = []
+        means = moments.means
+        matrices = self._maximise(moments, current.covariance)
         for columns, part in zip(self._tiers, tiered, strict=True):
             theirs = self._maximise(part, current.covariance)
             means, matrices = with_regression(means, matrices, columns, part.means, theirs)
@@ -69,7 +72,8 @@ class DenseStep:
         return symmetrised(self._prior.covariances(moments.counts, scatters, current))
 
     def movement(self, parameters: Array, update: Array) -> float:
-        updated, coverage = self.unpack(update), self._rows.counts / self._rows.weight
+        updated = self.unpack(update)
+        coverage = self._rows.counts / self._rows.weight
         matrices = updated.covariance.matrices
         return column_movement(self.unpack(parameters), updated.means, matrices, coverage)
 

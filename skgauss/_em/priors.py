@@ -60,7 +60,7 @@ class TargetPrior:
         n_columns = scatters.shape[-1]
         pooled = scatters.sum(axis=0) / counts.sum()
         # Few rows relate any columns exactly. The one Gaussian knows which relations are real.
-        noise = np.minimum(1 / gaussian.precisions[0].diagonal(), pooled.diagonal())
+        noise = np.minimum(gaussian.residual_variances[0], pooled.diagonal())
         pooled = floored(pooled + np.diag(noise * n_columns / counts.sum()))
         whitener, _ = whiten(pooled)
         pooled += np.diag(_RESIDUAL_SHARE / np.square(whitener).sum(axis=0))
@@ -85,7 +85,7 @@ class ResidualPrior:
     ridges: Array  # (p,), sums of squares that are added whatever the noise
 
     @classmethod
-    def of(cls, rows: Rows, most_rows: float) -> "ResidualPrior":
+    def of(cls, rows: Rows, most_rows: float = np.inf) -> "ResidualPrior":
         # Any m columns are related exactly on m rows. Two prior rows outweigh that for every m.
         strength = max(min(_ROWS_PER_SLOPE * (rows.n_columns - 1), most_rows), 2)
         return cls(strength, strength * lone_cell_variances(rows))
@@ -96,7 +96,7 @@ class ResidualPrior:
         return float(self.strength * log_dependence + self.ridges @ precisions) / 2
 
     def covariances(self, counts: Array, scatters: Array, current: Dense) -> Array:
-        added = self.strength / current.precisions[0].diagonal() + self.ridges
+        added = self.strength * current.residual_variances[0] + self.ridges
         return (scatters + np.diag(added)) / (counts[0] + self.strength)
 
 

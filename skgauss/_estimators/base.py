@@ -126,10 +126,8 @@ class GaussianEstimator(CallbackSupportMixin, TableEstimator):
     def _fitting(self, X: TableLike, y: Any) -> Iterator[Progress]:
         """If the fit inside fails or is interrupted, the estimator is left exactly as it was."""
         self._check_parameters()
-        progress, before = (
-            Progress(self, self._init_callback_context(max_subtasks=None)),
-            vars(self).copy(),
-        )
+        progress = Progress(self, self._init_callback_context(max_subtasks=None))
+        before = vars(self).copy()
         try:
             with progress.root(X, y):
                 yield progress
@@ -171,7 +169,8 @@ class GaussianEstimator(CallbackSupportMixin, TableEstimator):
 
     def _read_first(self, X: TableLike, sample_weight: Any = None, **params: Any) -> Table:
         """Read a table to fit, whose schema is not known yet."""
-        X, weights = tabular(X), self._routed_weights(sample_weight, **params)
+        X = tabular(X)
+        weights = self._routed_weights(sample_weight, **params)
         return read_table(X, self._schema_of(X), weights, self._marker(), self.n_jobs)
 
     def _check_cells(self, table: Table) -> None:

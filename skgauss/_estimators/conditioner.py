@@ -1,7 +1,6 @@
 """`GaussianConditioner`: imputation by conditioning."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import Any, Self
@@ -14,34 +13,31 @@ from .._algebra.density import Density
 from .._algebra.mixture import as_distribution
 from .._em.fitting import MIXTURE_TOL, Fit
 from .._em.loop import Control
-from .._imputation.assessment import SUMS, cell_p_values, column_sums, skills
 from .._imputation.choice import fit_automatic, fit_sized
-from .._imputation.ensemble import Origins
 from .._imputation.imputer import Imputer
 from .._imputation.learning import learn_imputer
-from .._imputation.plain import PlainImputer
-from .._support.names import Column, kept_positions, names_at
+from .._imputation.origins import Origins
+from .._support.names import names_at
 from .._support.numbers import is_null_marker
 from .._support.parameters import (
     check_count,
     check_flag,
     check_number,
     check_option,
-    check_probability,
     fitting_generator,
     generator,
 )
-from .._support.report import Report
 from .._support.storage import public
 from .._support.types import Array, Seed, TableLike
 from .._tables.bounds import narrowed, user_bounds
+from .._tables.columns import Columns
 from .._tables.reading import tabular
 from .._tables.rows import Rows
 from .._tables.schema import Schema
 from .._tables.table import Table
-from .._tables.writing import Writer, with_times
+from .._tables.writing import Writer
 from .base import innermost, is_fixed
-from .likelihood import DensityTransformer
+from .cell_inference import CellInference
 from .progress import Progress
 from .source import fit_source
 
@@ -50,7 +46,7 @@ _EXACT_TOL = 1e-8
 
 
 @public
-class GaussianConditioner(OneToOneFeatureMixin, DensityTransformer):
+class GaussianConditioner(OneToOneFeatureMixin, CellInference):
     """Fill the missing cells of any table from the rest of their rows.
 
     Numbers, categories, text, booleans and dates go in as they are. Fills, intervals,
@@ -132,9 +128,6 @@ class GaussianConditioner(OneToOneFeatureMixin, DensityTransformer):
     """
 
     distribution_: Any
-    # None where `distribution_` is the whole model.
-    _learned: Imputer | None = None
-    _baselines: Array | None = None
     _output: str | None = None
 
     def __init__(
@@ -205,6 +198,39 @@ class GaussianConditioner(OneToOneFeatureMixin, DensityTransformer):
 
     def _fit(self, table: Table, progress: Progress) -> None:
         schema, columns = self._schema, table.columns
+        self._fit_bounds(columns)
+        self.indicator_features_ = np.flatnonzero(columns.has_holes & self.add_indicator)
+
+        rng = fitting_generator(self.random_state)
+        is_exact = self.n_components == 1 and self.shrinkage == 0
+        control = self._control(progress, _EXACT_TOL if is_exact else MIXTURE_TOL)
+        fit_model = partial(self._fit_model, progress=progress, control=control, rng=rng)
+        is_learned = self._learns_margins()
+        if is_learned or len(schema.numeric) < schema.n_columns:
+            self._require_own_model()
+            bounds = self.min_value_, self.max_value_
+            self._learned, fit = learn_imputer(
+                table, schema, bounds, is_learned, fit_model, control, rng
+            )
+            numbers = self._learned.margins.image(fit.components)
+        else:
+            fit = fit_model(table, Origins.of_numbers(columns.is_binary))
+            numbers = fit.components
+            self._learned = None
+            is_given = is_fixed(innermost(self))
+            self._baselines = None if is_given else np.array([columns.means, columns.scales])
+
+        # A seed and a count of calls, so that successive calls draw independent noise.
+        self._draws = [int(generator(self.random_state).integers(2**63)), 0]
+        self._keep_constants(columns.constants(schema.numeric))
+        self.n_components_ = len(fit.components)
+        self.n_iter_, self.converged_ = fit.n_iter, fit.converged
+        names = names_at(schema.names, schema.numeric)
+        self.distribution_ = as_distribution(numbers, names) if len(schema.numeric) else None
+
+    def _fit_bounds(self, columns: Columns) -> None:
+        """The user's bounds, narrowed in 0/1 and constant columns."""
+        schema = self._schema
         is_numeric = np.isin(np.arange(schema.n_columns), schema.numeric)
         lower, upper = user_bounds(self.min_value, self.max_value, columns, schema)
         lower[~is_numeric], upper[~is_numeric] = -np.inf, np.inf
@@ -212,38 +238,9 @@ class GaussianConditioner(OneToOneFeatureMixin, DensityTransformer):
         is_binary = is_numeric & columns.is_binary & (not isinstance(self.estimator, Density))
         lower, upper = narrowed(lower, upper, is_binary, 0, 1)
         is_pinned = is_numeric & columns.is_constant & (not is_fixed(self.estimator))
-        self.min_value_, self.max_value_ = narrowed(
-            lower, upper, is_pinned, columns.means, columns.means
-        )
+        lower, upper = narrowed(lower, upper, is_pinned, columns.means, columns.means)
+        self.min_value_, self.max_value_ = lower, upper
         self.binary_features_ = np.flatnonzero(is_binary)
-        self.indicator_features_ = np.flatnonzero(columns.has_holes & self.add_indicator)
-
-        rng = fitting_generator(self.random_state)
-        is_exact = self.n_components == 1 and self.shrinkage == 0
-        control = self._control(progress, _EXACT_TOL if is_exact else MIXTURE_TOL)
-        fit_model = partial(self._fit_model, progress=progress, control=control, rng=rng)
-        if self._learns_margins() or not is_numeric.all():
-            self._require_own_model()
-            bounds, is_learned = (self.min_value_, self.max_value_), self._learns_margins()
-            self._learned, fit = learn_imputer(
-                table, schema, bounds, is_learned, fit_model, control, rng
-            )
-            numbers = self._learned.margins.image(fit.components)
-        else:
-            self._learned, fit = (
-                None,
-                fit_model(table, replace(Origins.of_numbers(len(lower)), is_discrete=is_binary)),
-            )
-            numbers = fit.components
-            is_given = is_fixed(innermost(self))
-            self._baselines = None if is_given else np.array([columns.means, columns.scales])
-        # A seed and a count of calls, so that successive calls draw independent noise.
-        self._draws = [int(generator(self.random_state).integers(2**63)), 0]
-        self._keep_constants(columns.constants(schema.numeric))
-        self.n_components_ = len(fit.components)
-        self.n_iter_, self.converged_ = fit.n_iter, fit.converged
-        names = names_at(schema.names, schema.numeric)
-        self.distribution_ = as_distribution(numbers, names) if is_numeric.any() else None
 
     def _require_own_model(self) -> None:
         if is_fixed(innermost(self)):
@@ -293,7 +290,7 @@ class GaussianConditioner(OneToOneFeatureMixin, DensityTransformer):
 
     def _filled(self, table: Table) -> Any:
         """The table as the schema reads it, with its holes filled, and then its indicators."""
-        imputer, flagged = imputer_of(self), self.indicator_features_
+        imputer, flagged = self._imputer(), self.indicator_features_
         lower, upper, is_median = self.min_value_, self.max_value_, self.strategy == "median"
         # The seed is settled here, so that a lazy result is the same each time it is computed.
         seed = self._next_seed() if self.sample_posterior else ()
@@ -316,178 +313,15 @@ class GaussianConditioner(OneToOneFeatureMixin, DensityTransformer):
         self._draws[1] += 1
         return tuple(self._draws)
 
-    def conditional_std(self, X: TableLike) -> Any:
-        """The standard deviation of each missing cell given its row, and 0 at observed cells.
-
-        It is NaN at the holes of categories and text, and in days for dates. With Gaussian
-        margins it is that of `distribution_`, before any bounds.
-        """
-        table, imputer = self._read(X), imputer_of(self)
-        return table.map(
-            lambda rows, _: np.where(np.isnan(rows), imputer.deviations(rows), 0),
-            (self.n_features_in_,),
-        )
-
-    def conditional_interval(self, X: TableLike, coverage: float = 0.95) -> tuple[Any, Any]:
-        """Equal-tailed intervals from the quantiles of each cell's conditional distribution.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-        coverage : float, default=0.95
-            The probability between the two ends.
-
-        Returns
-        -------
-        lower, upper : ndarray of shape (n_samples, n_features)
-            At an observed cell both are its value. Categorical and text columns are NaN. Dates
-            come back as dates, in arrays of objects.
-        """
-        check_probability("coverage", coverage)
-        X = tabular(X)
-        table, imputer, schema = self._read(X), imputer_of(self), self._schema
-        lower, upper, others = self.min_value_, self.max_value_, schema.having("category", "text")
-
-        def ends(rows: Array, _: int) -> Array:
-            found = imputer.intervals(rows, coverage).clip(lower, upper)
-            found = np.where(np.isnan(rows)[:, None], found, rows[:, None])
-            found[..., others] = np.nan
-            return found
-
-        both = table.map(ends, (2, schema.n_columns))
-        return with_times(X, schema, both[:, 0]), with_times(X, schema, both[:, 1])
-
-    def conditional_proba(self, X: TableLike, column: Column) -> Any:
-        """The probability of each level of a categorical column, given the rest of each row.
-
-        Parameters
-        ----------
-        X : array-like or DataFrame of shape (n_samples, n_features)
-        column : int or str
-            Its name or position.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_levels)
-            In the order of ``categories_[column]``; for a 0/1 column, of 0 and then 1. An observed
-            level has probability 1, and one that `fit` did not see counts as a hole.
-        """
-        table, imputer = self._read(X), imputer_of(self)
-        (j,) = kept_positions(column, self._schema.names, self.n_features_in_).tolist()
-        if j in self.binary_features_:
-
-            def both_outcomes(rows: Array, _: int) -> Array:
-                ones = np.where(np.isnan(rows[:, j]), imputer.fills(rows)[:, j], rows[:, j]).clip(
-                    0, 1
-                )
-                return np.column_stack([1 - ones, ones])
-
-            return table.map(both_outcomes, (2,))
-        if isinstance(imputer, PlainImputer) or j not in imputer.margins.levels:
-            raise ValueError(
-                f"Column {column!r} is not categorical, so it has no levels. List it in "
-                "categorical_features, or use conditional_interval."
-            )
-        return table.map(
-            lambda rows, _: imputer.chances(rows, j), imputer.margins.levels[j].codes.shape
-        )
-
-    def _column_sums(
-        self, X: TableLike, sample_weight: Any, coverage: float | None
-    ) -> tuple[Array, Array, Table]:
-        """Each column's sums over its observed cells, its skill, and the table as it was read."""
-        table, imputer = self._read(X, sample_weight), self._assessor()
-        sums = table.reduce(partial(column_sums, imputer, coverage), np.add)
-        return sums, skills(sums, self.min_value_ == self.max_value_), table
-
-    def _assessor(self) -> Imputer:
-        imputer = imputer_of(self)
-        if isinstance(imputer, Imputer):
-            return imputer
-        # Format 1 did not keep the training moments, and a given distribution has none.
-        model, baselines = imputer.model, self._baselines
-        if baselines is None:
-            variances = model.weights @ (
-                model.covariance.variances + (model.means - model.mean) ** 2
-            )
-            baselines = np.array([model.mean, np.sqrt(variances)])
-        return imputer.with_margins(baselines)
-
-    def score(self, X: TableLike, y: Any = None, sample_weight: Any = None) -> float:
-        """How well it fills X: the mean of the columns' skills, as `evaluate` gives them.
-
-        1 is perfect, and 0 is no better than the training means and the levels' shares. Give it
-        rows that `fit` has not seen, as a grid search does.
-        """
-        found = self._column_sums(X, sample_weight, None)[1]
-        return 0.0 if np.isnan(found).all() else float(np.nanmean(found))
-
-    def evaluate(self, X: TableLike, sample_weight: Any = None, coverage: float = 0.95) -> Report:
-        """How well it fills each column, from each observed cell predicted by the rest of its row.
-
-        Parameters
-        ----------
-        X : array-like or DataFrame of shape (n_samples, n_features)
-            Rows that `fit` has seen flatter it.
-        sample_weight : array-like of shape (n_samples,), optional
-        coverage : float, default=0.95
-            That of the intervals whose coverage is measured.
-
-        Returns
-        -------
-        Report
-            For each column: its ``kind``; the share ``missing``; its ``skill``, which is 1 less the
-            squared error (Brier's score, for a category) over that of the training mean; ``rmse``
-            in its own units; the ``accuracy`` of a category or a 0/1 column; and the ``coverage``
-            of its intervals. Gross outliers and unknown levels are left out. In the skill, an error
-            counts up to four standard deviations, and a column down to −1.
-        """
-        check_probability("coverage", coverage)
-        sums, skill, table = self._column_sums(X, sample_weight, coverage)
-        kinds = np.full(self.n_features_in_, "number", dtype=object)
-        kinds[self.binary_features_] = "binary"
-        kinds[list(self._schema.codings)] = [each.kind for each in self._schema.codings.values()]
-        means = dict(zip(SUMS, sums / np.where(sums[0] > 0, sums[0], np.nan), strict=True))
-        total = len(table.cells) if table.weights is None else table.weights.sum()
-        return Report(
-            f"Each cell predicted from the rest of its row ({100 * coverage:g}% intervals)",
-            super().get_feature_names_out().tolist(),
-            {
-                "kind": kinds,
-                "missing": np.maximum(1 - table.columns.counts / total, 0),
-                "skill": skill,
-                "rmse": np.where(kinds == "category", np.nan, np.sqrt(means["squares"])),
-                "accuracy": np.where(np.isin(kinds, ["category", "binary"]), means["hits"], np.nan),
-                "coverage": np.where(kinds == "category", np.nan, means["covered"]),
-            },
-        )
-
-    def cell_pvalues(self, X: TableLike) -> Any:
-        """How far in its tails each observed cell lies, given the rest of its row.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_features)
-            Two-sided p-values, NaN at holes and in text. On clean rows that `fit` has not seen,
-            about 1% fall below 0.01; fewer in discrete columns. A gross outlier or an unknown level
-            gets 0. A wrong cell can make the others in its row look odd too.
-        """
-        table, imputer = self._read(X), self._assessor()
-        return table.map(
-            lambda rows, _: cell_p_values(imputer, rows), (self.n_features_in_,), np.float64
-        )
-
     def _log_density(self) -> Callable[[Array], Array]:
         self._require_fitted()
         numeric = self._schema.numeric
         if not len(numeric):
             return lambda rows: np.zeros(len(rows))
         log_density = super()._log_density()
-        return (
-            log_density
-            if len(numeric) == self.n_features_in_
-            else lambda rows: log_density(rows[:, numeric])
-        )
+        if len(numeric) == self.n_features_in_:
+            return log_density
+        return lambda rows: log_density(rows[:, numeric])
 
     def set_output(self, *, transform: str | None = None) -> Self:
         """As in scikit-learn: "default" for arrays, or "pandas" or "polars" for frames."""
@@ -516,12 +350,3 @@ class GaussianConditioner(OneToOneFeatureMixin, DensityTransformer):
         names = super().get_feature_names_out(input_features)
         indicators = [f"missingindicator_{name}" for name in names[self.indicator_features_]]
         return np.array([*names, *indicators], dtype=object)
-
-
-def imputer_of(conditioner: GaussianConditioner) -> Imputer | PlainImputer:
-    """What gives a fitted conditioner's fills, intervals and draws."""
-    conditioner._require_fitted()
-    bounds = conditioner.min_value_, conditioner.max_value_
-    return conditioner._learned or PlainImputer(
-        conditioner._model, *bounds, conditioner.binary_features_
-    )

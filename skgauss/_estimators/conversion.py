@@ -104,7 +104,8 @@ def _read_kernel_density(fitted: Any) -> Mixture:
             "A kernel density is a Gaussian mixture only with kernel='gaussian' and the Euclidean "
             f"metric; got kernel={fitted.kernel!r} and metric={fitted.metric!r}."
         )
-    points, weights = np.asarray(fitted.tree_.data), fitted.tree_.sample_weight
+    points = np.asarray(fitted.tree_.data)
+    weights = fitted.tree_.sample_weight
     require_dense_room(*points.shape)
     kernel = fitted.bandwidth_**2 * np.eye(points.shape[1])
     weights = np.ones(len(points)) if weights is None else np.asarray(weights)

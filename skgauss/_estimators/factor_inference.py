@@ -275,7 +275,8 @@ class FactorInference(InformationCriteria):
         correlation, n_samples, varying = kept["correlation"], kept["n_samples"], kept["varying"]
         if not can_be_fitted(n_samples, len(varying)):
             return notes
-        model, observed = self._unit_model(varying), Observed.of_correlation(correlation, n_samples)
+        model = self._unit_model(varying)
+        observed = Observed.of_correlation(correlation, n_samples)
         if self._has_likelihood:
             statistics = Evidence(model, observed).statistics()
         else:

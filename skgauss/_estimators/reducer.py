@@ -187,7 +187,9 @@ class MixtureReducer(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
 
     def _reduce_clusterings(self, table: Table, control: Control, rng: np.random.Generator) -> Fit:
         """Make the default source, reduce it, and polish the result on the rows."""
-        rows, columns, count = Rows.of(table), table.columns, self.n_components
+        rows = Rows.of(table)
+        columns = table.columns
+        count = self.n_components
         if count is None:
             _, source = self._cluster(rows, clustering_sizes(rows, 1), 1, rng)
             # Polishing would move the result away from the source, past the tolerance.

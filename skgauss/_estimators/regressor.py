@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin, clone
-from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
 from .._support.names import column_names, is_frame
@@ -18,7 +17,7 @@ from .._tables.reading import read_table, tabular
 from .._tables.schema import Schema
 from .._tables.table import Table
 from .base import TableEstimator
-from .conditioner import GaussianConditioner, imputer_of
+from .conditioner import GaussianConditioner
 
 
 @public
@@ -105,9 +104,9 @@ class ConditionalRegressor(RegressorMixin, TableEstimator):
 
         def of_rows(rows: Array, _: int) -> Array:
             found = statistic(np.hstack([rows, np.full((len(rows), len(lower)), np.nan)]))
-            found = (
-                found[..., n_inputs:].clip(lower, upper) if is_bounded else found[..., n_inputs:]
-            )
+            found = found[..., n_inputs:]
+            if is_bounded:
+                found = found.clip(lower, upper)
             return found.reshape(len(rows), *shape, *targets)
 
         return table.map(of_rows, (*shape, *targets), np.float64)
@@ -126,19 +125,17 @@ class ConditionalRegressor(RegressorMixin, TableEstimator):
         ndarray of shape (n_samples,) or (n_samples, n_targets), or a pair of them
             Medians, if the conditioner's `strategy` is "median".
         """
-        table, imputer = self._read(X), imputer_of(self.conditioner_)
+        table, imputer = self._read(X), self.conditioner_._imputer()
         is_median = self.conditioner_.strategy == "median"
         fills = self._of_targets(table, imputer.medians if is_median else imputer.fills)
-        return (
-            (fills, self._of_targets(table, imputer.deviations, is_bounded=False))
-            if return_std
-            else fills
-        )
+        if not return_std:
+            return fills
+        return fills, self._of_targets(table, imputer.deviations, is_bounded=False)
 
     def predict_interval(self, X: TableLike, coverage: float = 0.95) -> tuple[Any, Any]:
         """The lower and upper ends of equal-tailed intervals for y, each shaped like `predict`."""
         check_probability("coverage", coverage)
-        table, imputer = self._read(X), imputer_of(self.conditioner_)
+        table, imputer = self._read(X), self.conditioner_._imputer()
         both = self._of_targets(table, lambda rows: imputer.intervals(rows, coverage), 2)
         return both[:, 0], both[:, 1]
 
@@ -157,11 +154,9 @@ class ConditionalRegressor(RegressorMixin, TableEstimator):
             As from `GaussianProcessRegressor.sample_y`.
         """
         check_count("n_samples", n_samples)
-        rows, imputer, rng = (
-            self._read(X).read(),
-            imputer_of(self.conditioner_),
-            generator(random_state),
-        )
+        rows = self._read(X).read()
+        imputer = self.conditioner_._imputer()
+        rng = generator(random_state)
         draws = self._of_targets(
             Table(rows.repeat(n_samples, axis=0)), lambda each: imputer.draws(each, rng)
         )
@@ -169,16 +164,18 @@ class ConditionalRegressor(RegressorMixin, TableEstimator):
 
     def score(self, X: TableLike, y: Any, sample_weight: Any = None) -> float:
         """R² over the observed cells of y, averaged over the targets."""
+        # It would add a fifth to the time that this package takes to import.
+        from sklearn.metrics import r2_score
+
         predictions = np.asarray(self.predict(X))
         targets = _read_targets(y, len(predictions), self._marker())
         weights = np.ones(len(targets)) if sample_weight is None else as_numbers(sample_weight)
-        scores = [
-            r2_score(truth[seen], predicted[seen], sample_weight=weights[seen])
-            for truth, predicted in zip(
-                *(np.atleast_2d(each.T) for each in (targets, predictions)), strict=True
-            )
-            if (seen := ~np.isnan(truth)).any()
-        ]
+        scores = []
+        for truth, predicted in zip(
+            np.atleast_2d(targets.T), np.atleast_2d(predictions.T), strict=True
+        ):
+            if (seen := ~np.isnan(truth)).any():
+                scores.append(r2_score(truth[seen], predicted[seen], sample_weight=weights[seen]))
         return float(np.mean(scores))
 
     def __sklearn_tags__(self) -> Tags:

@@ -11,7 +11,7 @@ from .._em.fitting import Fit
 from .._em.loop import Control
 from .._imputation.choice import fit_automatic
 from .._imputation.draws import BoundedDraws
-from .._imputation.ensemble import Origins
+from .._imputation.origins import Origins
 from .._support.types import Array
 from .._tables.rows import Rows
 from .._tables.table import Table
@@ -68,7 +68,7 @@ def _for_scikit_learn(
     if np.isnan(X).any():
         # Dropping rows would lose data and bias the rest, and conditional means would shrink the
         # spread. One draw from the default model does neither.
-        origins = Origins.of_numbers(len(columns.varying))
+        origins = Origins.of_numbers(columns.is_binary[columns.varying])
         model = columns.restore(
             fit_automatic(Rows.of(table), origins, None, control, rng).components
         )

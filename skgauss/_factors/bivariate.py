@@ -62,7 +62,8 @@ class Grids:
 
     def _excess(self, rho: Array) -> Array:
         """The distribution function at each corner, less what independence would give."""
-        excess, tiers = np.empty_like(self._products), _REACHES.searchsorted(np.abs(rho))
+        excess = np.empty_like(self._products)
+        tiers = _REACHES.searchsorted(np.abs(rho))
         for tier in np.unique(tiers):
             at = np.flatnonzero(tiers == tier)
             if tier == len(_RULES):

@@ -76,5 +76,6 @@ def _rotated_changes(
             "enough entries for each."
         )
     steps = _STEP * np.tensordot(amounts.T, ways, 1)
-    above, below = rotation.apply(up, move(axes, steps)), rotation.apply(down, move(axes, -steps))
+    above = rotation.apply(up, move(axes, steps))
+    below = rotation.apply(down, move(axes, -steps))
     return (above[0] - below[0]) / (2 * _STEP), (above[1] - below[1]) / (2 * _STEP)

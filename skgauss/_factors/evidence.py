@@ -118,7 +118,8 @@ class Evidence:
         if self.observed.has_holes:
             return scale, (model, baseline)
         # As in lavaan's MLR, each model's share of chance is judged at its own fit.
-        size, chance = len(self.implied), float(np.vdot(curvature, moments))
+        size = len(self.implied)
+        chance = float(np.vdot(curvature, moments))
         independent = FactorModel(np.zeros(size), np.zeros((size, 0)), np.ones(size))
         model = self._rescaled(model, self.model, chance)
         return model.scale, (model, self._rescaled(baseline, independent, chance))

@@ -58,7 +58,8 @@ class Features:
         With it come those values' (p,) variances, and the ordinal columns' scales.
         """
         starts, sizes, continuous = self.starts, self.sizes, self.continuous
-        values, variances = np.zeros((len(self.products), len(sizes))), np.ones(len(sizes))
+        values = np.zeros((len(self.products), len(sizes)))
+        variances = np.ones(len(sizes))
         values[starts[continuous] + 1, continuous] = 1
         places = np.array(list(self.levels), dtype=np.intp)
         thresholds: dict[int, Array] = {}
@@ -82,7 +83,9 @@ class Features:
         return np.clip(cross / np.sqrt(scatter * scatter.T), -1, 1)
 
     def cross_tables(self, scales: dict[int, Scale]) -> Iterator[CrossTables]:
-        starts, sizes, cuts = self.starts, self.sizes, np.zeros(len(self.products))
+        starts = self.starts
+        sizes = self.sizes
+        cuts = np.zeros(len(self.products))
         for j, scale in scales.items():
             cuts[starts[j] : starts[j] + sizes[j] - 1] = scale.thresholds
         for pair in batches(np.array(list(scales), dtype=np.intp), sizes):

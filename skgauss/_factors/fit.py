@@ -183,7 +183,8 @@ def _second_start(problem: Problem, n_factors: int) -> FactorModel:
     """From the principal axes, which unlike Jöreskog's start favour no column."""
     if problem.incomplete_rows is not None:
         return _principal_start(problem, n_factors)
-    correlation, noise = problem.matrix(), np.ones(problem.n_columns)
+    correlation = problem.matrix()
+    noise = np.ones(problem.n_columns)
     for _ in range(_CAUTIOUS_STEPS):
         loadings = Profile(correlation, n_factors, noise).loadings()
         noise = np.maximum(1 - np.vecdot(loadings, loadings), NOISE_FLOOR)

@@ -85,7 +85,8 @@ class IntervalPosterior:
 
     def _settle(self) -> None:
         active = np.arange(self.scores.shape[1])
-        paces, last_move = np.ones(len(active)), np.zeros_like(self.scores)
+        paces = np.ones(len(active))
+        last_move = np.zeros_like(self.scores)
         for _ in range(_MOST_SWEEPS):
             sites, bounds, means, covariances = (
                 each.take(active, axis=-1)

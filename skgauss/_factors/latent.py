@@ -101,7 +101,8 @@ def estimate_latent(table: Table, ordinal: Array) -> Latent:
     places = np.flatnonzero(np.isin(varying, ordinal))
     levels = find_levels(table, varying[places])
     features = Features.of(table, dict(zip(places.tolist(), levels, strict=True)))
-    presence, continuous = features.presence(), features.continuous
+    presence = features.presence()
+    continuous = features.continuous
     values, kept, scales = features.latent_values()
     overlaps = presence.T @ features.products @ presence
     sums = values.T @ features.products
@@ -172,7 +173,8 @@ def _polyserial(
         ordinals, others = np.divmod(active, len(continuous))
 
         def of_chunk(X: Array, weights: Array) -> Sums:
-            cells, sums = cells_by_place(columns, continuous, X), np.zeros((2, len(rho)))
+            cells = cells_by_place(columns, continuous, X)
+            sums = np.zeros((2, len(rho)))
             for index, (j, scale) in enumerate(scales.items()):
                 at = ordinals == index
                 pairs = Polyserial(scale, cells[j], cells[continuous[others[at]]], rho[at])

@@ -92,7 +92,8 @@ class _Influence:
 
     def _fill_polyserial(self, moves: Array, cells: Array, codes: Array) -> None:
         latent, continuous = self._latent, self._latent.continuous
-        z, counts = cells[continuous], latent.overlaps.diagonal()[continuous, None]
+        z = cells[continuous]
+        counts = latent.overlaps.diagonal()[continuous, None]
         for (j, scale), sums in zip(latent.scales.items(), self._serial_sums, strict=False):
             information, by_mean, by_variance, by_thresholds = np.hsplit(sums, [1, 2, 3])
             scores = Polyserial(scale, cells[j], z, latent.pairwise[j, continuous]).scores

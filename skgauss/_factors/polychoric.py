@@ -28,7 +28,8 @@ class CrossTables:
 
     def fit(self, start: Array) -> tuple[Array, Array]:
         """The correlations of greatest likelihood given the thresholds, and their information."""
-        counts, information = _without_lone_zeros(self.counts), np.zeros(len(start))
+        counts = _without_lone_zeros(self.counts)
+        information = np.zeros(len(start))
 
         def derivatives(rho: Array, at: Array) -> tuple[Array, Array]:
             cuts = self.first_thresholds.take(at, axis=1), self.second_thresholds.take(at, axis=1)
@@ -80,6 +81,7 @@ def _without_lone_zeros(counts: Array) -> Array:
     """
     if counts.shape[:2] != (2, 2):
         return counts
-    is_empty, signs = counts == 0, np.array([[1, -1], [-1, 1]])[..., None]
+    is_empty = counts == 0
+    signs = np.array([[1, -1], [-1, 1]])[..., None]
     shift = np.where(is_empty, 1, counts).min(axis=(0, 1)) / 2
     return counts + signs * _total(signs * is_empty) * (_total(is_empty) == 1) * shift

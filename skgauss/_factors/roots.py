@@ -20,11 +20,13 @@ def maximise(derivatives: Derivatives, start: Array) -> Array:
     """A step that would leave the bracket around a peak halves the bracket instead."""
     found = np.clip(start, -_LARGEST, _LARGEST)
     active = np.arange(len(found))
-    low, high = np.full(len(found), -_LARGEST), np.full(len(found), _LARGEST)
+    low = np.full(len(found), -_LARGEST)
+    high = np.full(len(found), _LARGEST)
     for _ in range(_MOST_STEPS):
         rho = found[active]
         slope, curvature = derivatives(rho, active)
-        low, high = np.where(slope > 0, rho, low), np.where(slope < 0, rho, high)
+        low = np.where(slope > 0, rho, low)
+        high = np.where(slope < 0, rho, high)
         step = slope / np.where(curvature > 0, curvature, np.nan)
         is_inside = (low <= rho + step) & (rho + step <= high)
         found[active] = np.where(is_inside, rho + step, (low + high) / 2)

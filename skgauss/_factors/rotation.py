@@ -48,7 +48,8 @@ class Rotation:
         check_option("rotation", method, [None, *ROTATIONS])
         if not isinstance(options, Mapping | None):
             raise ValueError(f"rotation_kwargs must be a dict or None; got {options!r}.")
-        options, defaults = dict(options or {}), ROTATIONS[method] if method else {}
+        options = dict(options or {})
+        defaults = ROTATIONS[method] if method else {}
         for name, value in options.items():
             if name not in defaults:
                 raise ValueError(

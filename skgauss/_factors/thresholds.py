@@ -30,7 +30,9 @@ class Scale:
 
     def bounds(self, cells: Array) -> tuple[Array, Array]:
         """Each cell's interval. A new value gets those of the levels beside it; a hole, all."""
-        last, edges, span = len(self.levels) - 1, self.edges, np.ptp(self.levels)
+        last = len(self.levels) - 1
+        edges = self.edges
+        span = np.ptp(self.levels)
         # A whole scale's length beyond either end is a code, such as 99, and no answer.
         is_answer = (cells > self.levels[0] - span) & (cells < self.levels[-1] + span)
         below = np.maximum(self.levels.searchsorted(cells, "right") - 1, 0)
@@ -50,7 +52,8 @@ def cut(counts: Array) -> tuple[Array, Array, Array]:
     That variance is the share of the latent variable's that the levels keep.
     """
     shares = counts / counts.sum(axis=0)
-    below, above = shares.cumsum(axis=0)[:-1], shares[::-1].cumsum(axis=0)[-2::-1]
+    below = shares.cumsum(axis=0)[:-1]
+    above = shares[::-1].cumsum(axis=0)[-2::-1]
     # The smaller tail keeps its digits.
     thresholds = np.where(below <= above, 1, -1) * ndtri(np.minimum(below, above))
     means = -np.diff(density(thresholds), axis=0, prepend=0, append=0) / shares

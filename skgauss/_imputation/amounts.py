@@ -5,12 +5,13 @@ from functools import cached_property
 from typing import cast
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr
 
 from .._kernels.components import Components
 from .._kernels.covariance import Covariance
 from .._kernels.linalg import normalise
 from .._kernels.marginals import Marginals
+from .._kernels.truncated import quantiles_between
 from .._support.types import Array
 from .bends import Bend
 from .bumps import Bumps
@@ -150,7 +151,8 @@ class NumberMargin:
         """(2, rows): the chances of a value at most each cell's, and of one at least as great."""
         if self.is_chance:
             ones = self.fills(found)
-            below, above = np.where(cells > 0, 1, 1 - ones), np.where(cells < 1, 1, ones)
+            below = np.where(cells > 0, 1, 1 - ones)
+            above = np.where(cells < 1, 1, ones)
             return np.array([below, above]) * np.isin(cells, [0, 1])
         marginals, points = self.marginals(found), self.points(cells)
         with np.errstate(over="ignore"):
@@ -187,14 +189,11 @@ class NumberMargin:
         weights, means, variances = np.broadcast_arrays(*self._products(found))
         chosen = draw_places(weights, rng), np.arange(len(found.rows))
         means, deviations = means[chosen], np.sqrt(variances[chosen])
+        bounds = np.array([[self.lower], [self.upper]])
         with np.errstate(all="ignore"):
-            bounds = np.array([[self.lower], [self.upper]])
-            ends = ndtr(
-                (np.where(np.isinf(bounds), bounds, self.points(bounds)) - means) / deviations
-            )
-            noise = ndtri(ends[0] + rng.random(len(means)) * (ends[1] - ends[0]))
-        # Where the bounds hold no mass to speak of, the nearer bound is taken.
-        x = self._values(means + deviations * np.nan_to_num(noise, posinf=0, neginf=0))
+            ends = np.where(np.isinf(bounds), bounds, self.points(bounds))
+            low, high = (ends - means) / deviations
+        x = self._values(means + deviations * quantiles_between(low, high, rng.random(len(means))))
         if self.bumps is None:
             return self.possible(x)
         exact = self.bumps.values[chosen[0]].clip(self.lower, self.upper)

@@ -1,6 +1,7 @@
 """How well a model fills a table: each observed cell, predicted from the rest of its row."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,43 +13,79 @@ from .predictions import Predictions, left_out
 
 # A cell's squared error counts up to this many variances, so that no one row decides a score.
 _MOST_LOSS = 16.0
-# The sums that `column_sums` gives for each column, in order.
-SUMS = ("cells", "loss", "plain_loss", "squares", "hits", "covered")
+
+
+class ColumnSums(NamedTuple):
+    """(p,) sums over the observed cells."""
+
+    cells: Array
+    loss: Array
+    plain_loss: Array  # that of the training mean, or of the levels' shares
+    squares: Array
+    hits: Array
+    covered: Array
 
 
 def column_sums(imputer: Imputer, coverage: float | None, X: Array, weights: Array) -> Array:
-    """(sums, p). The plain loss is that of the training mean, or of the levels' shares."""
-    sums = np.zeros((len(SUMS), X.shape[1]))
+    """The fields of `ColumnSums`, stacked so that chunks can be added."""
+    sums = np.zeros((len(ColumnSums._fields), X.shape[1]))
     for j, rows, found in _left_out_cells(imputer, X):
         margin, cells = imputer.margins.by_column[j], X[rows, j]
-        terms = np.zeros((len(SUMS), len(rows)))
-        terms[0] = 1
         if isinstance(margin, LevelMargin):
-            chances, levels = margin.chances(found), margin.outcomes(cells)
-            # Brier's score is the squared error of the levels' probabilities.
-            terms[1] = (
-                1 - 2 * chances[levels, np.arange(len(rows))] + np.square(chances).sum(axis=0)
-            )
-            terms[2] = 1 - 2 * margin.shares[levels] + margin.shares @ margin.shares
-            terms[4] = chances.argmax(axis=0) == levels
+            terms = _level_terms(margin, found, cells)
         else:
-            (mean, deviation), fills = imputer.baselines[:, j], margin.fills(found)
-            most = 1 if margin.is_chance else _MOST_LOSS * deviation**2
-            terms[3] = (cells - fills) ** 2
-            terms[1:3] = np.minimum([terms[3], (cells - mean) ** 2], most)
-            terms[4] = terms[3] < 1 / 4
-            if coverage is not None:
-                terms[5] = _p_values(margin, found, cells) >= 1 - coverage
-        sums[:, j] += terms @ weights[rows]
+            terms = _number_terms(margin, found, cells, imputer.baselines[:, j], coverage)
+        sums[:, j] += np.array(terms) @ weights[rows]
     return sums
 
 
-def skills(sums: Array, is_constant: Array) -> Array:
-    """1 − loss / plain loss for each column, but no less than −1; NaN where it has no meaning."""
-    is_judged = (sums[2] > 0) & ~is_constant
-    return np.where(
-        is_judged, np.maximum(1 - sums[1] / np.where(is_judged, sums[2], 1), -1), np.nan
+def _level_terms(margin: LevelMargin, found: Predictions, cells: Array) -> ColumnSums:
+    """The loss is Brier's score: the squared error of the levels' probabilities."""
+    chances, levels = margin.chances(found), margin.outcomes(cells)
+    return ColumnSums(
+        cells=np.ones(len(cells)),
+        loss=1 - 2 * chances[levels, np.arange(len(cells))] + np.square(chances).sum(axis=0),
+        plain_loss=1 - 2 * margin.shares[levels] + margin.shares @ margin.shares,
+        squares=np.zeros(len(cells)),
+        hits=chances.argmax(axis=0) == levels,
+        covered=np.zeros(len(cells)),
     )
+
+
+def _number_terms(
+    margin: NumberMargin, found: Predictions, cells: Array, baseline: Array, coverage: float | None
+) -> ColumnSums:
+    mean, deviation = baseline
+    most = 1 if margin.is_chance else _MOST_LOSS * deviation**2
+    squares = (cells - margin.fills(found)) ** 2
+    is_covered = np.zeros(len(cells), dtype=bool)
+    if coverage is not None:
+        is_covered = _p_values(margin, found, cells) >= 1 - coverage
+    return ColumnSums(
+        cells=np.ones(len(cells)),
+        loss=np.minimum(squares, most),
+        plain_loss=np.minimum((cells - mean) ** 2, most),
+        squares=squares,
+        hits=squares < 1 / 4,
+        covered=is_covered,
+    )
+
+
+def skills(sums: ColumnSums, is_constant: Array) -> Array:
+    """1 − loss / plain loss for each column, but no less than −1; NaN where it has no meaning."""
+    is_judged = (sums.plain_loss > 0) & ~is_constant
+    return np.maximum(1 - sums.loss / np.where(is_judged, sums.plain_loss, np.nan), -1)
+
+
+def measures(sums: ColumnSums, kinds: Array) -> dict[str, Array]:
+    """Each is NaN for the kinds of column that it does not suit."""
+    counts = np.where(sums.cells > 0, sums.cells, np.nan)
+    is_category = kinds == "category"
+    return {
+        "rmse": np.where(is_category, np.nan, np.sqrt(sums.squares / counts)),
+        "accuracy": np.where(is_category | (kinds == "binary"), sums.hits / counts, np.nan),
+        "coverage": np.where(is_category, np.nan, sums.covered / counts),
+    }
 
 
 def cell_p_values(imputer: Imputer, X: Array) -> Array:
@@ -77,7 +114,8 @@ def _left_out_cells(imputer: Imputer, X: Array) -> Iterator[tuple[int, Array, Pr
     for piece in committee.pieces(Z, count):
         points, known = Z[piece], is_known[:, piece]
         pairs = committee.pairs(points, np.ones((count, len(points)), dtype=bool))
-        log_densities, is_hole = pairs.log_densities.reshape(count, -1), np.isnan(points)
+        log_densities = pairs.log_densities.reshape(count, -1)
+        is_hole = np.isnan(points)
         spans = list(margins.spans.values())
         each = left_out(pairs, np.ones(log_densities.size), points, spans, known)
         for j, span, is_in, found in zip(margins.by_column, spans, known, each, strict=True):

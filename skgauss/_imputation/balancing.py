@@ -31,8 +31,10 @@ def balanced(
     columns = [j for j, each in margins.by_column.items() if each.has_weights]
     if not columns:
         return margins, committee
-    sample, model = Sample.of(Rows.of(table), rng, as_read=True), committee.components
-    Z, spans = margins.points(sample.X), [margins.spans[j] for j in columns]
+    sample = Sample.of(Rows.of(table), rng, as_read=True)
+    model = committee.components
+    Z = margins.points(sample.X)
+    spans = [margins.spans[j] for j in columns]
     discrete = [j for j in columns if margins.by_column[j].is_lumpy]
     shares, totals = shares_without_each(
         committee, Z, sample.weights, [margins.spans[j] for j in discrete]
@@ -69,7 +71,8 @@ def _left_out(
     committee: Committee[Covariance], Z: Array, labels: Array, spans: list[Array]
 ) -> list[Predictions]:
     """Each span's observed cells, predicted under the one component that is drawn for each row."""
-    parts, components = [], np.arange(len(committee.components))[:, None]
+    parts = []
+    components = np.arange(len(committee.components))[:, None]
     for piece in committee.pieces(Z, 1):
         pairs = committee.pairs(Z[piece], labels[piece] == components)
         is_observed = ~np.isnan(Z[piece][:, [span[0] for span in spans]].T)
@@ -82,8 +85,10 @@ def _within_components(
     margin: LevelMargin | NumberMargin, found: Predictions, outcomes: Array, weights: Array
 ) -> LevelMargin | NumberMargin:
     """Sinkhorn's steps. Half a row on each side keeps a weight that the rows say little about."""
-    chances, weights = normalise(margin.log_odds(found))[0], weights[found.rows]
-    seen, factors = np.bincount(outcomes[found.rows], weights, len(chances)), np.ones(len(chances))
+    chances = normalise(margin.log_odds(found))[0]
+    weights = weights[found.rows]
+    seen = np.bincount(outcomes[found.rows], weights, len(chances))
+    factors = np.ones(len(chances))
     for _ in range(_STEPS):
         factors = (seen + 0.5) / (chances @ (weights / (factors @ chances)) + 0.5)
     return margin.reweighted(np.log(factors))
@@ -111,8 +116,10 @@ def _across_components(
         (part,) = at_holes(pairs, shares, committee.components.means, [span], everywhere)
         parts.append(replace(part, rows=part.rows + piece.start))
     found = Predictions.joined(parts)
-    chances, local = normalise(margin.log_odds(found))[0], local_shares(counts)
-    seen, factors = np.bincount(outcomes, weights, len(chances)), np.ones(len(chances))
+    chances = normalise(margin.log_odds(found))[0]
+    local = local_shares(counts)
+    seen = np.bincount(outcomes, weights, len(chances))
+    factors = np.ones(len(chances))
     for _ in range(_STEPS):
         shares = found.weights * (factors @ local)[found.labels]
         shares *= (weights / np.bincount(found.rows, shares))[found.rows]

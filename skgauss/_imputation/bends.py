@@ -34,13 +34,12 @@ class Bend:
         """The bend that makes ascending `values` most nearly normal, if they need one."""
         shares = np.cumsum(counts) / counts.sum()
         places = np.searchsorted(shares, ndtr(_SCORES))
-        points, scores = values[places], ndtri((shares - counts / counts.sum() / 2)[places])
+        points = values[places]
+        scores = ndtri((shares - counts / counts.sum() / 2)[places])
         if len(np.unique(places)) < 3 or _correlations(points, scores) >= _STRAIGHT_ENOUGH:
             return None
-        centres, widths = (
-            np.array([values[0], points[len(points) // 2], values[-1]]),
-            _WIDTHS * np.ptp(values),
-        )
+        centres = np.array([values[0], points[len(points) // 2], values[-1]])
+        widths = _WIDTHS * np.ptp(values)
         fits = _correlations(
             np.arcsinh((points - centres[:, None, None]) / widths[:, None]), scores
         )

@@ -40,7 +40,8 @@ class Bumps:
     def of(cls, values: Array, counts: Array, points: Array, is_levels: bool) -> "Bumps":
         """From distinct values, their counts, and where they lie on the model's scale."""
         starts = np.arange(len(values)) if is_levels else _starts_of_groups(counts)
-        sizes, weights = np.diff(starts, append=len(values)), np.add.reduceat(counts, starts)
+        sizes = np.diff(starts, append=len(values))
+        weights = np.add.reduceat(counts, starts)
         offsets = points - np.repeat(points[starts], sizes)
         shifts = np.add.reduceat(counts * offsets, starts) / weights
         squares = np.add.reduceat(counts * (offsets - shifts.repeat(sizes)) ** 2, starts)

@@ -9,7 +9,8 @@ from .._em.loop import Control
 from .._em.priors import predictive_widening
 from .._tables.rows import Rows
 from .._tables.sample import Sample
-from .ensemble import Origins, fit_ensemble
+from .ensemble import fit_ensemble
+from .origins import Origins
 from .wide import NEGLIGIBLE_GAIN, fit_low_rank, try_factors
 
 # Past this many columns a dense covariance is too slow, however many rows there are.

@@ -3,12 +3,11 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import log_ndtr
-from scipy.stats import truncnorm
 
 from .._kernels.components import Components, Posterior
 from .._kernels.covariance import Covariance
 from .._kernels.marginals import Marginals
+from .._kernels.truncated import log_masses_between, quantiles_between
 from .._support.types import Array
 from .amounts import draw_places
 
@@ -86,17 +85,9 @@ class BoundedDraws:
         self, cell: Marginals, lower: Array, upper: Array, uniforms: Array
     ) -> Array:
         low, high = (lower - cell.means) / cell.deviations, (upper - cell.means) / cell.deviations
-        # Reflected into the lower tail, the mass between the bounds is exact however far off.
-        near = log_ndtr(np.where(low > 0, -low, high))
-        far = log_ndtr(np.where(low > 0, -high, low))
-        with np.errstate(divide="ignore", invalid="ignore"):
-            log_weights = np.nan_to_num(
-                np.log(cell.weights * -np.expm1(far - near)) + near, nan=-np.inf
-            )
-        chosen = (
-            draw_places(np.exp(log_weights - log_weights.max(axis=0)), self.rng),
-            np.arange(len(lower)),
-        )
-        with np.errstate(all="ignore"):
-            standard = truncnorm.ppf(uniforms, low[chosen], high[chosen])
-        return cell.means[chosen] + cell.deviations[chosen] * np.nan_to_num(standard)
+        with np.errstate(divide="ignore"):
+            log_weights = np.nan_to_num(np.log(cell.weights) + log_masses_between(low, high))
+        labels = draw_places(np.exp(log_weights - log_weights.max(axis=0)), self.rng)
+        chosen = labels, np.arange(len(labels))
+        standard = quantiles_between(low[chosen], high[chosen], uniforms)
+        return cell.means[chosen] + cell.deviations[chosen] * standard

@@ -77,7 +77,8 @@ def odds_of_holes(Z: Array, weights: Array, spans: dict[int, Array]) -> dict[int
     precision = np.linalg.inv(weighted @ features + 1e-3 * np.eye(size))
     holes = np.isnan(Z[:, [span[0] for span in spans.values()]])
     slopes = precision @ (weighted @ standardised(holes * 1.0, weights))
-    n_effective, found = min(total, total**2 / (weights @ weights)), []
+    n_effective = min(total, total**2 / (weights @ weights))
+    found = []
     for (j, span), is_hole, own in zip(spans.items(), holes.T, slopes.T, strict=True):
         own = own - precision[:, span] @ np.linalg.solve(precision[np.ix_(span, span)], own[span])
         scores = features @ own

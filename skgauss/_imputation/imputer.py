@@ -77,10 +77,8 @@ class Imputer:
 
     def intervals(self, X: Array, coverage: float) -> Array:
         """(n, 2, p), of the numeric columns."""
-        ends, levels = (
-            np.full((len(X), 2, X.shape[1]), np.nan),
-            (0.5 - coverage / 2, 0.5 + coverage / 2),
-        )
+        ends = np.full((len(X), 2, X.shape[1]), np.nan)
+        levels = (0.5 - coverage / 2, 0.5 + coverage / 2)
         for j, holes, found in self._predictions(X, list(self.margins.numbers)):
             ends[holes, :, j] = self.margins.numbers[j].intervals(found, levels).T
         for j, rows, means, deviations in self._determined(X):
@@ -106,7 +104,8 @@ class Imputer:
         is_untold = ~self.margins.are_known(X).T & ~np.isnan(X[:, columns])
         known[:, columns] = np.where(is_untold, np.nan, known[:, columns])
         for rows, Z in self._pieces(X):
-            shares, pending = self.committee.shares_of(Z), np.arange(len(rows))
+            shares = self.committee.shares_of(Z)
+            pending = np.arange(len(rows))
             for _ in range(_MOST_REDRAWS):
                 labels = draw_places(shares[:, pending], rng)
                 pairs = self.committee.pairs(Z[pending], labels == np.arange(len(shares))[:, None])
@@ -121,7 +120,8 @@ class Imputer:
 
     def _draw_in_turn(self, X: Array, pairs: Pairs, rng: np.random.Generator) -> Array:
         """Fill X in place, and say which rows kept to the relations between their cells."""
-        turn, is_sound = pairs.in_turn(rng), np.ones(len(X), dtype=bool)
+        turn = pairs.in_turn(rng)
+        is_sound = np.ones(len(X), dtype=bool)
         blocks = {j: block for block in self.blocks for j in block.columns}
         is_missing = np.isnan(X)
         holed = set(np.flatnonzero(is_missing.any(axis=0)).tolist())
@@ -135,7 +135,8 @@ class Imputer:
             if j in blocks:
                 forced = blocks[j].forced(X[rows], j)
                 values = np.where(np.isnan(forced), values, forced)
-            X[rows, j], points = values, margin.points(values).reshape(len(span), len(rows))
+            X[rows, j] = values
+            points = margin.points(values).reshape(len(span), len(rows))
             turn.reveal(rows, span, points)
             if j in self.relations.columns:
                 is_sound[rows] &= ((points - found.means) ** 2 < _NEAR**2 * found.covariances[0])[0]
@@ -175,10 +176,8 @@ class Imputer:
             np.isnan(X[rows[:, None], columns].T) if columns else np.zeros((0, len(rows)), bool)
         )
         wanted = np.flatnonzero(is_missing.any(axis=1))
-        spans, means = (
-            [self.margins.spans[columns[place]] for place in wanted],
-            self.committee.components.means,
-        )
+        spans = [self.margins.spans[columns[place]] for place in wanted]
+        means = self.committee.components.means
         for place, found in zip(
             wanted, at_holes(pairs, weights, means, spans, is_missing[wanted]), strict=True
         ):

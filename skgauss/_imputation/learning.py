@@ -13,9 +13,9 @@ from .._tables.schema import Schema
 from .._tables.table import Table
 from .amounts import NumberMargin
 from .balancing import balanced
-from .ensemble import Origins
 from .imputer import Imputer
 from .margins import Margins
+from .origins import Origins
 from .placing import level_margins
 from .predictions import Committee
 from .relations import OneHot, Relations
@@ -32,7 +32,8 @@ def learn_imputer(
     rng: np.random.Generator,
 ) -> tuple[Imputer, Fit]:
     """`fit_model` is given the coordinates. Unless `is_learned`, numbers keep Gaussian margins."""
-    numeric, categorical = schema.numeric, schema.having("category")
+    numeric = schema.numeric
+    categorical = schema.having("category")
     fences = (
         all_fences(table, numeric)
         if is_learned
@@ -41,7 +42,8 @@ def learn_imputer(
     table = _without_outliers(table, numeric, fences)
     summary = table.columns
     X, weights = survey(table)
-    numbers, relations = [NumberMargin()] * len(numeric), Relations.none()
+    numbers = [NumberMargin()] * len(numeric)
+    relations = Relations.none()
     if is_learned and len(numeric):
         extremes = np.array([summary.minima, summary.maxima])[:, numeric]
         numbers, relations = number_margins(

@@ -26,6 +26,7 @@ def quantiles(posterior: Posterior, levels: tuple[float, ...]) -> Array:
     """(levels, p, n): those of each missing cell."""
     shape = posterior.block.values.shape
     columns, rows = np.nonzero(np.broadcast_to(~posterior.block.observed, shape))
-    marginals, found = Marginals.at(posterior, columns, rows), np.zeros((len(levels), *shape))
+    marginals = Marginals.at(posterior, columns, rows)
+    found = np.zeros((len(levels), *shape))
     found[:, columns, rows] = [marginals.quantiles(level) for level in levels]
     return found

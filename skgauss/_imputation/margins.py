@@ -12,8 +12,8 @@ from .._support.types import Array
 from .amounts import NumberMargin
 from .bends import Bend
 from .bumps import Bumps
-from .ensemble import Origins
 from .levels import LevelMargin
+from .origins import Origins
 
 # Gauss-Hermite points, and so orders of polynomial, that stand for a bend in `image`.
 _IMAGE_ORDERS = 12
@@ -71,7 +71,7 @@ class Margins:
     def origins(self, related: Array, is_learned: bool) -> Origins:
         sizes = list(map(len, self.spans.values()))
         if not sum(sizes):
-            return Origins.of_numbers(1)
+            return Origins.of_numbers(np.array([False]))
         is_discrete = [True] * len(self.levels) + [each.is_binary for each in self.numbers.values()]
         may_be_gaussian = not (self.levels or any(each.bumps for each in self.numbers.values()))
         return Origins(
@@ -111,7 +111,8 @@ class Margins:
         norms = np.sqrt(np.cumprod([1, *range(1, _IMAGE_ORDERS)]))
         basis = np.polynomial.hermite_e.hermevander(nodes, _IMAGE_ORDERS - 1) / norms
         terms = np.zeros((_IMAGE_ORDERS, *part.means.shape))
-        terms[0], terms[1] = part.means, np.sqrt(part.covariance.variances)
+        terms[0] = part.means
+        terms[1] = np.sqrt(part.covariance.variances)
         for place, bend in self._bends.items():
             values = bend.undo(terms[0, :, place] + nodes[:, None] * terms[1, :, place])
             terms[:, :, place] = (basis.T * weights / weights.sum()) @ values

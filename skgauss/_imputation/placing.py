@@ -72,7 +72,8 @@ def _with_canonical_places(
     positions = margin.outcomes(cells)
     is_seen = positions >= 0
     positions, weights = positions[is_seen], weights[is_seen]
-    features, total = standardised(features[is_seen], weights), weights.sum()
+    features = standardised(features[is_seen], weights)
+    total = weights.sum()
     counts = np.bincount(positions, weights, len(margin.codes))
     members = sparse.csr_array(
         (weights, (positions, np.arange(len(positions)))), (len(counts), len(positions))

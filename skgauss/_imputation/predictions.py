@@ -44,7 +44,8 @@ class Predictions:
     def by_row(self, values: Array) -> Array:
         """The weighted sum of (..., e) values over each row's predictions: (..., rows)."""
         is_used = np.bincount(self.rows) > 0
-        places, n_rows = (np.cumsum(is_used) - 1)[self.rows], np.count_nonzero(is_used)
+        places = (np.cumsum(is_used) - 1)[self.rows]
+        n_rows = np.count_nonzero(is_used)
         starts = n_rows * np.arange(int(np.prod(values.shape[:-1])))[:, None]
         sums = np.bincount((starts + places).ravel(), (values * self.weights).ravel())
         return sums.reshape(*values.shape[:-1], n_rows)
@@ -54,7 +55,8 @@ class Predictions:
         if len(points) <= 1:
             variances = self.covariances.reshape(points.shape)
             return ((points - self.means) ** 2 / variances + np.log(variances)).sum(axis=0) / -2
-        factors, gaps = factorise(self.covariances.copy()), points - self.means
+        factors = factorise(self.covariances.copy())
+        gaps = points - self.means
         return (np.einsum("de,de->e", gaps, factors.solve(gaps)) + factors.log_determinants) / -2
 
 

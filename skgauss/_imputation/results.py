@@ -44,7 +44,8 @@ def read_results(results: Any) -> Analyses:
             )
         if names != first_names:
             order = positions(first_names or (), names, len(estimate))
-            estimate, covariance = estimate[order], covariance[np.ix_(order, order)]
+            estimate = estimate[order]
+            covariance = covariance[np.ix_(order, order)]
         estimates.append(estimate)
         covariances.append(covariance)
     residual: list[Any] = [getattr(result, "df_resid", None) for result in results]

@@ -87,7 +87,8 @@ def _linear_survey(
 ) -> tuple[Relations, Array, Array]:
     """Exact relations; and for each column, how far the holes move its mean, and its noise."""
     summary = table.columns
-    (shifts, noise), varying = np.zeros((2, len(summary.means))), summary.varying
+    shifts, noise = np.zeros((2, len(summary.means)))
+    varying = summary.varying
     if not 1 < len(varying) <= min(CHEAP_DENSE_COLUMNS, summary.weight):
         return Relations.none(), shifts, noise
     rows = Rows.of(table)
@@ -95,7 +96,7 @@ def _linear_survey(
         rows = Sample.of(rows, np.random.default_rng(0)).take(slice(_NORMAL_ROWS)).rows()
     gaussian, _ = fit_gaussian(rows.trusting(slice(None)), None, control.loosened(ROUGH_TOL))
     shifts[varying] = gaussian.means[0]
-    noise[varying] = 1 / gaussian.covariance.precisions[0].diagonal()
+    noise[varying] = gaussian.covariance.residual_variances[0]
     related = varying[noise[varying] < DETERMINED]
     part = summary.restore(gaussian).take_columns(related)
     return Relations(related, part.means[0], part.covariance.matrices[0]), shifts, noise
@@ -104,7 +105,8 @@ def _linear_survey(
 def _natural_bounds(extremes: Array, scales: Array) -> tuple[Array, Array]:
     """Zero for a column of one sign; and 1 or 100 for one that reaches it, or all but spans it."""
     lowest, highest = extremes
-    lower, upper = np.where(lowest >= 0, 0, -np.inf), np.where(highest <= 0, 0, np.inf)
+    lower = np.where(lowest >= 0, 0, -np.inf)
+    upper = np.where(highest <= 0, 0, np.inf)
     for whole in (1, 100):
         is_near = (4 * lowest < whole) & (whole - scales < highest) & (highest < whole)
         upper[(lowest >= 0) & (is_near | (highest == whole))] = whole

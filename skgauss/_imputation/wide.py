@@ -44,7 +44,8 @@ def try_factors(rows: Rows, control: Control) -> tuple[Fit, float]:
     for _ in range(_FEW):
         model, run = fit_factors(problem, rank, control)
         excess, chance = _excess_correlations(model.gaussian(), rows)
-        gain, n_missed = _gain(excess, chance, rows), _count_standing_out(excess, chance)
+        gain = _gain(excess, chance, rows)
+        n_missed = _count_standing_out(excess, chance)
         if gain < NEGLIGIBLE_GAIN or not 0 < n_missed <= _FEW:
             break
         rank += n_missed

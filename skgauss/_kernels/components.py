@@ -70,7 +70,8 @@ class Components(Generic[Kind]):
         conditioned = self.covariance.condition(self.means, block)
         log_densities = conditioned.log_densities
         if len(self) == 1:
-            shares, log_density = np.ones_like(log_densities), log_densities[0]
+            shares = np.ones_like(log_densities)
+            log_density = log_densities[0]
         else:
             shares, log_density = normalise(log_densities + self.log_weights[:, None])
         return Posterior(block, self.means, conditioned, shares, log_density)
@@ -117,10 +118,8 @@ class Components(Generic[Kind]):
             labels, means = np.zeros(n_samples, dtype=np.intp), self.means
         else:
             counts = rng.multinomial(n_samples, self.weights / self.weights.sum())
-            labels, means = (
-                np.repeat(np.arange(len(self)), counts),
-                np.repeat(self.means, counts, axis=0),
-            )
+            labels = np.repeat(np.arange(len(self)), counts)
+            means = np.repeat(self.means, counts, axis=0)
         draws = self.covariance.noise(labels, rng)
         draws += means
         if len(self) == 1:
@@ -180,6 +179,13 @@ def dense_components(weights: Array, means: Array, matrices: Array) -> Component
         return Components(np.log(weights / weights.sum()), means, Dense(matrices))
 
 
+def as_dense(components: Components[Covariance]) -> Components[Dense]:
+    """The same components, with any factors that dense ones have found already."""
+    covariance = components.covariance
+    dense = covariance if isinstance(covariance, Dense) else Dense(covariance.matrices)
+    return Components(components.log_weights, components.means, dense)
+
+
 def single(mean: Array, covariance: Given) -> Components[Given]:
     return Components(np.zeros(1), mean[None], covariance)
 
@@ -195,11 +201,9 @@ def merge_groups(components: Components[Covariance], groups: Array) -> Component
     Groups are numbered from 0, and none is empty.
     """
     order = np.argsort(groups, kind="stable")
-    groups, log_weights, means = (
-        groups[order],
-        components.log_weights[order],
-        components.means[order],
-    )
+    groups = groups[order]
+    log_weights = components.log_weights[order]
+    means = components.means[order]
     starts = np.flatnonzero(np.diff(groups, prepend=-1))
     # Shares are found in log space, so a group is merged correctly however light it is.
     finite = np.maximum(log_weights, np.finfo(np.float64).min)

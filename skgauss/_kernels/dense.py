@@ -59,6 +59,11 @@ class Dense(Covariance):
     def precisions(self) -> Array:
         return self.whiteners.mT @ self.whiteners
 
+    @property
+    def residual_variances(self) -> Array:
+        """(K, p): the variance of each column given all the others."""
+        return 1 / diagonals(self.precisions)
+
     @cached_property
     def _gatherable_precisions(self) -> Gatherable:
         return Gatherable.of(self.precisions)
@@ -137,7 +142,8 @@ class Dense(Covariance):
 
     def mapped(self, coefficients: Array) -> "Dense":
         # Mehler's formula, by Horner's rule: terms of one order covary as that power of ρ.
-        correlations, matrices = self._matrices / outer(np.sqrt(self.variances)), 0 * self._matrices
+        correlations = self._matrices / outer(np.sqrt(self.variances))
+        matrices = 0 * self._matrices
         for terms in coefficients[::-1]:
             matrices += outer(terms)
             matrices *= correlations

@@ -66,7 +66,8 @@ class Layout(ABC):
         # Large chunks are those that threads share, and threads lose time at every small step.
         coarse = replace(self, coarseness=min(max(X.size / BLOCK_NUMBERS, 1), _COARSEST))
         for index, is_shared, hold_missing in coarse._groups(missing, keys):
-            values, counts = X.take(index, axis=0), keys[index].astype(np.intp)
+            values = X.take(index, axis=0)
+            counts = keys[index].astype(np.intp)
             if is_shared and not counts[0]:
                 yield Block.complete(values, weights[index], index)
                 continue

@@ -97,7 +97,8 @@ class LowRank(Covariance):
         return LowRank(self.loadings[columns], self.noise_variances[columns])
 
     def widened(self, columns: Array, variances: Array) -> "LowRank":
-        loadings, noise = np.zeros((len(variances), self.loadings.shape[1])), variances.copy()
+        loadings = np.zeros((len(variances), self.loadings.shape[1]))
+        noise = variances.copy()
         loadings[columns], noise[columns] = self.loadings, self.noise_variances
         return LowRank(loadings, noise)
 
@@ -252,10 +253,8 @@ class LowRankPairs(Pairs):
         return (self.deviations - common) / self._covariance.noise_variances
 
     def in_turn(self, rng: np.random.Generator) -> InTurn:
-        scores, roots = (
-            self._factors.scores.T,
-            np.linalg.cholesky(self._factors.score_covariances().T),
-        )
+        scores = self._factors.scores.T
+        roots = np.linalg.cholesky(self._factors.score_covariances().T)
         drawn = scores + np.vecdot(roots, rng.standard_normal(scores.shape)[:, None])
         centres = self._mean + drawn @ self._covariance.loadings.T
         return _IndependentCells(centres, self._covariance.noise_variances)

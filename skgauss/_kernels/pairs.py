@@ -164,7 +164,8 @@ class DensePairs(Pairs):
     def _swept(self, first: Array, second: Array, of_holes: bool) -> Array:
         """The listed cells' entries are those of an inverse; the others', a Schur complement."""
         entries = np.empty((len(self.rows), len(first)))
-        slots, side = np.maximum(self._listed.cumsum(axis=1) - 1, 0), self._table.shape[-1]
+        slots = np.maximum(self._listed.cumsum(axis=1) - 1, 0)
+        side = self._table.shape[-1]
         for group in self._groups:
             order, size = group.columns.shape
             if group.lists_holes == of_holes:
@@ -201,7 +202,8 @@ class _DenseInTurn(InTurn):
         matrices = precisions[labels[:, None, None], listed[:, :, None], listed[:, None]]
         np.copyto(np.einsum("nii->ni", matrices), 1, where=listed == missing.shape[1])
         self._roots = np.linalg.cholesky(matrices).mT[:, ::-1, ::-1]
-        self._slots, self._centres = missing.cumsum(axis=1) - 1, centres
+        self._slots = missing.cumsum(axis=1) - 1
+        self._centres = centres
         self._shifts = np.zeros(listed.shape)
 
     def predict(self, pairs: Array, columns: Array) -> tuple[Array, Array]:

@@ -11,13 +11,6 @@ from .linalg import log_sum, symmetrised, whiten
 from .products import log_overlaps
 
 
-def as_dense(components: Components[Covariance]) -> Components[Dense]:
-    """The same components, with any factors that dense ones have found already."""
-    covariance = components.covariance
-    dense = covariance if isinstance(covariance, Dense) else Dense(covariance.matrices)
-    return Components(components.log_weights, components.means, dense)
-
-
 def observed(
     prior: Components[Covariance], matrix: Array, values: Array, log_weights: Array, noise: Array
 ) -> tuple[Components[Dense], float]:

@@ -17,9 +17,8 @@ from .._em.expectation import expect
 from .._em.fitting import ROUGH_TOL, Fit, Restraint, climb, fit_gaussian, require_fitting_room
 from .._em.loop import Control
 from .._em.priors import predictive_widening
-from .._kernels.components import Components
+from .._kernels.components import Components, as_dense
 from .._kernels.dense import Dense
-from .._kernels.updates import as_dense
 from .._tables.rows import Rows
 from .._tables.sample import Sample
 from .greedy import merge_roughly

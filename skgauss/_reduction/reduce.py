@@ -9,10 +9,9 @@ import numpy as np
 from .._algebra.density import Density, components_of, density_of
 from .._algebra.divergence import Divergence
 from .._algebra.mixture import Mixture
-from .._kernels.components import Components
+from .._kernels.components import Components, as_dense
 from .._kernels.covariance import Covariance
 from .._kernels.dense import Dense
-from .._kernels.updates import as_dense
 from .._support.parameters import check_count, check_number, check_option, check_seed, generator
 from .._support.types import Seed
 from .bordered import merge_by_runnalls
@@ -146,7 +145,8 @@ def _within(
     rng: np.random.Generator,
 ) -> Components[Covariance]:
     """The smallest reduction that is within `max_kl` by two standard errors."""
-    estimate, reduced_to = divergence_from(original, rng), cache(reduced_to)
+    estimate = divergence_from(original, rng)
+    reduced_to = cache(reduced_to)
 
     def is_enough(count: int) -> bool:
         value, error = estimate(reduced_to(count))

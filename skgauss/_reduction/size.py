@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from .._kernels.components import Components
+from .._kernels.components import Components, as_dense
 from .._kernels.covariance import Covariance
 from .._kernels.dense import Dense
-from .._kernels.updates import as_dense
 from .._tables.rows import Rows
 from .._tables.table import Table
 from .clusterings import USUAL_FINEST

@@ -132,7 +132,8 @@ def _read_frame(X: TableLike, marker: float) -> Array:
         if all(dtype.is_float() for dtype in dtypes) and (len(dtypes) == 1 or np.isnan(marker)):
             return X.to_numpy()
     elif is_arrow(X, "Table") or is_record_batch(X):
-        arrow, types = nw.dependencies.get_pyarrow(), set(X.schema.types)
+        arrow = nw.dependencies.get_pyarrow()
+        types = set(X.schema.types)
         if types == {arrow.float32()}:
             return np.asarray(X)
         if types and types <= {arrow.float64(), arrow.int64()}:

@@ -84,7 +84,8 @@ def _as_read(bound: Any, column: int, schema: Schema) -> Any:
     """A date or a duration in days, as its column is read. Anything else is left as it is."""
     if is_null_marker(bound):
         return np.nan
-    coding, sort = schema.codings.get(column), sort_of(type(bound))
+    coding = schema.codings.get(column)
+    sort = sort_of(type(bound))
     if coding is not None and not coding.is_time:
         # Levels and text have no bounds, though X.min() gives them some.
         return np.nan

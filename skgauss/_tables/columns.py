@@ -48,7 +48,8 @@ class Columns:
     def of_variances(cls, variances: Array, n_rows: int) -> "Columns":
         """The summary of complete rows with mean 0, half of them at each extreme."""
         size, reach = len(variances), np.sqrt(variances)
-        counts, nowhere = np.full(size, float(n_rows)), np.zeros(size, dtype=bool)
+        counts = np.full(size, float(n_rows))
+        nowhere = np.zeros(size, dtype=bool)
         moments = counts, np.zeros(size), counts * variances
         return cls(n_rows, n_rows, *moments, -reach, reach, nowhere, ~nowhere, False)
 
@@ -68,7 +69,8 @@ class Columns:
             observed = ~np.isnan(X)
             is_used = observed.any(axis=1)
             mask = observed.astype(np.float64)
-            counts, sums = np.dot(weights, mask), np.dot(weights, np.fmax(shifted, 0, out=shifted))
+            counts = np.dot(weights, mask)
+            sums = np.dot(weights, np.fmax(shifted, 0, out=shifted))
             shift = sums / np.where(counts > 0, counts, 1)
             shifted -= shift
             shifted *= mask

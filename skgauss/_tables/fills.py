@@ -42,7 +42,8 @@ def are_real(values: Array) -> bool:
 
 
 def _times_for(series: Series, coding: Coding, days: Array) -> Array:
-    times, dtype = from_days(days, coding.dtype, coding.step), series.observed.dtype
+    times = from_days(days, coding.dtype, coding.step)
+    dtype = series.observed.dtype
     is_typed = dtype.kind == times.dtype.kind
     if is_typed and series.types:
         return times.astype(dtype)

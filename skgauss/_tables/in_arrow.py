@@ -60,7 +60,8 @@ class ArrowSeries(Series):
         import pyarrow as arrow
         from pyarrow.compute import index_in
 
-        dtype, new = self.native.type, self.rebuilt(fills).cast(self._value_type)
+        dtype = self.native.type
+        new = self.rebuilt(fills).cast(self._value_type)
         cells = arrow.chunked_array([*self._decoded().chunks, new])
         cells = cells.take(order_after_appending(where))
         if not self.is_categorical:

@@ -37,7 +37,8 @@ class PandasSeries(Series):
         return fills.dtype == object if self.is_categorical else super().can_hold(fills)
 
     def with_fills(self, where: Array, fills: Array, levels: list[Any]) -> Any:
-        pandas, dtype = nw.dependencies.get_pandas(), self.native.dtype
+        pandas = nw.dependencies.get_pandas()
+        dtype = self.native.dtype
         if self._is_in_numpy or self._is_sparse:
             cells = np.array(self.native)
             cells[where] = fills

@@ -29,7 +29,9 @@ class PolarsSeries(Series):
         return sorted(set(self.objects)) if self.is_categorical else []
 
     def with_fills(self, where: Array, fills: Array, levels: list[Any]) -> Any:
-        polars, column, new = nw.dependencies.get_polars(), self.native, polars_column(fills)
+        polars = nw.dependencies.get_polars()
+        column = self.native
+        new = polars_column(fills)
         if self.is_ordered and len(levels) > len(column.dtype.categories):
             column = column.cast(polars.String).cast(polars.Enum(levels))
         if self.is_zoned and fills.dtype.kind == "M":
@@ -47,7 +49,8 @@ class PolarsSeries(Series):
         # Each query has a fixed cost, which is most of the work on one row.
         n_nulls = column.null_count()
         if 0 < n_nulls < len(column):
-            is_null, column = column.is_null().to_numpy(), column.drop_nulls()
+            is_null = column.is_null().to_numpy()
+            column = column.drop_nulls()
         else:
             is_null = np.full(len(column), n_nulls > 0)
             column = column.clear() if n_nulls else column

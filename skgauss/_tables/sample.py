@@ -48,7 +48,8 @@ class Sample:
     def lowest(self, size: int) -> "Sample":
         order = np.argsort(self.keys)
         starts = np.flatnonzero(np.diff(self.keys[order], prepend=-1))
-        first, totals = order[starts[:size]], np.add.reduceat(self.weights[order], starts)
+        first = order[starts[:size]]
+        totals = np.add.reduceat(self.weights[order], starts)
         return Sample(self.X.take(first, axis=0), totals[:size], self.keys[first])
 
     def joined(self, other: "Sample", size: int) -> "Sample":

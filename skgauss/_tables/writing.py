@@ -26,7 +26,9 @@ class Writer:
     """
 
     def __init__(self, X: TableLike, schema: Schema, marker: float) -> None:
-        self._X, self._schema, self._marker = in_known_library(X), schema, marker
+        self._X = in_known_library(X)
+        self._schema = schema
+        self._marker = marker
 
     def as_input(self, filled: Any) -> Any:
         """In the kind of table that X is."""
@@ -134,7 +136,8 @@ class _Column:
 
     def objects(self, blank: Any) -> Array:
         """With `blank` at any hole that is left."""
-        series, cells = self.series, np.full(len(self.is_filled), blank, object)
+        series = self.series
+        cells = np.full(len(self.is_filled), blank, object)
         cells[~series.is_hole] = object_array(series.objects)
         if self.coding is not None and self.coding.is_time:
             cells[self.is_filled] = time_objects_for(series, self.coding, self.numbers)

@@ -127,7 +127,8 @@ def _bars(ax: Axes, scale: Scale, observed: Array, drawn: Array) -> None:
     labels = scale.tick_labels
     if len(labels) > MOST_TICKS:
         commonest = np.argsort(-table[0] - table[1:].mean(axis=0), kind="stable")
-        kept, rest = np.sort(commonest[: MOST_TICKS - 1]), commonest[MOST_TICKS - 1 :]
+        kept = np.sort(commonest[: MOST_TICKS - 1])
+        rest = commonest[MOST_TICKS - 1 :]
         table = np.column_stack([table[:, kept], table[:, rest].sum(axis=1)])
         labels = (*(labels[level] for level in kept), f"{len(rest):,} others")
     x = np.arange(len(labels))

@@ -94,7 +94,8 @@ def scree(
     if problem.latent is not None:
         problem.latent.warn_of_faults(table.names, "They count as uncorrelated.")
     values, chance = number.scree(problem, n_eigenvalues, fitting_generator(random_state))
-    ranks, n_above = np.arange(1, len(values) + 1), int(np.cumprod(values > chance).sum())
+    ranks = np.arange(1, len(values) + 1)
+    n_above = int(np.cumprod(values > chance).sum())
     ax = ax or new_axes()
     ax.plot(ranks, values, "o-", color=BLUE, markerfacecolor="white", label="this table")
     ax.plot(ranks, chance, "--", color=RED, label="chance (parallel analysis)")

@@ -79,7 +79,8 @@ def imputations(
         return j, scale, filled[:, j], scale.jitter(len(cells), rng)
 
     shown, y_scale, y, y_jitter = along(column)
-    x, x_scale = np.arange(len(cells), dtype=np.float64), Scale("row")
+    x = np.arange(len(cells), dtype=np.float64)
+    x_scale = Scale("row")
     if against is not None:
         _, x_scale, x, x_jitter = along(against)
         x = x_scale.place(x) + x_jitter
