@@ -28,6 +28,8 @@ _HOPELESS = 0.1
 # A fit that outlasts this many Newton steps with noise at the floor gets this much more tolerance.
 _STEPS_BEFORE_RIDGE = 150
 _RIDGE_SLACK = 1000
+# It also stops at a gain this small in the total log-likelihood, which no test could notice.
+_SLIGHT_NATS = 0.01
 
 
 def fit_factors(
@@ -83,7 +85,7 @@ def _climb(problem: Problem, start: FactorModel, control: Control, goal: float =
     # With holes, noise at the floor can mean that the likelihood has no maximum: a few rows are
     # fitted exactly. What is left to gain then depends only on where the floor was put.
     if rows and FactorModel.unpack(run.parameters, size).is_at_floor.any():
-        control = control.loosened(_RIDGE_SLACK * control.tol)
+        control = control.loosened(max(_RIDGE_SLACK * control.tol, _SLIGHT_NATS / rows.weight))
     return _continue_by_newton(problem, run, control, control.max_iter)
 
 
