@@ -10,6 +10,7 @@ SECTIONS = [
     "ordinal",
     "imputation",
     "untuned",
+    "shapes",
     "mixed",
     "frames",
     "inference",

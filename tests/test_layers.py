@@ -1,6 +1,8 @@
 """Imports run one way, and reach nothing private in other libraries."""
 
 import ast
+import pkgutil
+import re
 from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
@@ -55,3 +57,11 @@ def test_only_plot_imports_matplotlib_and_nothing_imports_statsmodels():
         packages = {name.split(".")[0] for name in names}
         assert "statsmodels" not in packages, module
         assert "matplotlib" not in packages or module.startswith("skgauss.plot."), module
+
+
+def test_each_formula_in_the_manual_points_at_code_that_exists():
+    page = (Path(__file__).parents[1] / "doc" / "mathematics.rst").read_text(encoding="utf-8")
+    names = re.findall(r"``(_\w+(?:\.\w+)+)``", page)
+    assert names
+    for name in names:
+        assert callable(pkgutil.resolve_name(f"skgauss.{name}")), name

@@ -57,7 +57,7 @@ class GaussianConditioner(OneToOneFeatureMixin, CellInference):
     ----------
     n_components : int or "auto", default="auto"
         The number of mixture components. ``"auto"`` is an ensemble of small mixtures, or one
-        Gaussian where that fills as well, or a low-rank Gaussian for a wide table.
+        Gaussian where that fills as well, or a factor model where that explains a wide table.
     categorical_features : "from_dtype", names, positions, mask or None, default="from_dtype"
         The columns of numbers that are codes of categories. ``"from_dtype"`` takes categorical
         and enum columns. Text is categorical in any case, unless it is mostly distinct values and
