@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import cast
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from .._em.expectation import Moments
 from .._em.priors import TargetPrior, floored, predictive_widening
 from .._kernels.components import Components
 from .._kernels.dense import Dense
+from .._kernels.pairs import DensePairs
 from .._support.types import Array
 from .._tables.rows import Rows, Sums, add, add_all, standard_rows
 from .origins import Origins
@@ -68,15 +70,13 @@ class Trainer:
 
     def _sums(self, committee: Committee[Dense], X: Array, weights: Array, is_near: Array) -> Sums:
         """The E-step, on the pairs that are `nearest`."""
-        model = committee.components
 
         def of_piece(part: slice) -> Sums:
-            labels, rows = np.nonzero(is_near[:, part])
-            pairs = model.covariance.pairs(model.means, X[part], rows, labels)
+            pairs = cast(DensePairs, committee.pairs(X[part], is_near[:, part]))
             log_densities = np.full(is_near[:, part].shape, -np.inf)
-            log_densities[labels, rows] = pairs.log_densities
-            shares = committee.shares(log_densities)[labels, rows]
-            return pairs.moments(shares * weights[part][rows])
+            log_densities[pairs.labels, pairs.rows] = pairs.log_densities
+            shares = committee.shares(log_densities)[pairs.labels, pairs.rows]
+            return pairs.moments(shares * weights[part][pairs.rows])
 
         pieces = committee.pieces(X, round(is_near.sum() / len(X)))
         return add_all(map(of_piece, pieces))

@@ -105,10 +105,10 @@ class DensePairs(Pairs):
             explained = np.einsum("qn,qn->n", vectors, solution)
             if solutions is None or group.lists_holes:
                 terms[group.pairs] += group.factors.log_determinants - explained
-                bordered.put(cells, -solution)
+                bordered.ravel()[cells] = -solution
             else:
                 terms[group.pairs] = group.factors.log_determinants + explained
-                solutions.put(cells, solution)
+                solutions.ravel()[cells] = solution
         if solutions is not None:
             bordered[:, :-1] += self._times(table[0], solutions)[:, :-1] * missing[rows]
         self._bordered, self.deviations = bordered, bordered[:, :-1]
