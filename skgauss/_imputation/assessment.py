@@ -9,7 +9,7 @@ from .._support.types import Array
 from .amounts import NumberMargin
 from .imputer import Imputer
 from .levels import LevelMargin
-from .predictions import Predictions, left_out
+from .predictions import LeftOut, Predictions
 
 # A cell's squared error counts up to this many variances, so that no one row decides a score.
 _MOST_LOSS = 16.0
@@ -110,24 +110,23 @@ def _p_values(margin: LevelMargin | NumberMargin, found: Predictions, cells: Arr
 def _left_out_cells(imputer: Imputer, X: Array) -> Iterator[tuple[int, Array, Predictions]]:
     """A column, some of the rows that observe it, and their predictions from their other cells."""
     margins, committee = imputer.margins, imputer.committee
-    count, Z, is_known = len(committee.components), margins.points(X), margins.are_known(X)
+    count, spans = len(committee.components), list(margins.spans.values())
+    Z, is_known = margins.points(X), margins.are_known(X)
     for piece in committee.pieces(Z, count):
         points, known = Z[piece], is_known[:, piece]
         pairs = committee.pairs(points, np.ones((count, len(points)), dtype=bool))
         log_densities = pairs.log_densities.reshape(count, -1)
-        is_hole = np.isnan(points)
-        spans = list(margins.spans.values())
-        each = left_out(pairs, np.ones(log_densities.size), points, spans, known)
-        for j, span, is_in, found in zip(margins.by_column, spans, known, each, strict=True):
+        each = LeftOut.each(pairs, points, spans, known)
+        for j, span, is_in, cells in zip(margins.by_column, spans, known, each, strict=True):
             rows = np.flatnonzero(is_in)
-            if count > 1 and len(rows):
+            if not len(rows):
+                continue
+            shares = np.ones((1, len(rows)))
+            if count > 1:
                 # Without this cell, a component's density is less by its density at the cell.
-                own = found.log_densities(points.T[span].take(found.rows, axis=1))
-                shares = committee.shares(log_densities[:, rows] - own.reshape(count, -1))
-                shares = committee.leaning(
-                    shares, is_hole[rows] | np.isin(np.arange(Z.shape[1]), span)
-                )
-                is_likely, weights = committee.likely(shares)
-                found = found.take(np.flatnonzero(is_likely), weights)
-            if len(rows):
-                yield j, rows + piece.start, found
+                own = cells.log_densities().reshape(count, -1)
+                is_hole = np.isnan(points[rows])
+                is_hole[:, span] = True
+                shares = committee.leaning(committee.shares(log_densities[:, rows] - own), is_hole)
+            is_likely, weights = committee.likely(shares)
+            yield j, rows + piece.start, cells.predictions(np.flatnonzero(is_likely), weights)

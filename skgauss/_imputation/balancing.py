@@ -18,7 +18,7 @@ from .amounts import NumberMargin, draw_places
 from .imbalance import local_shares, misjudgement, odds_of_holes, shares_without_each
 from .levels import LevelMargin
 from .margins import Margins
-from .predictions import Committee, Predictions, at_holes, left_out
+from .predictions import Committee, LeftOut, Predictions, at_holes
 
 _STEPS = 12
 # Balancing a column across components costs a pass over the rows, so only the worst few get it.
@@ -76,8 +76,11 @@ def _left_out(
     for piece in committee.pieces(Z, 1):
         pairs = committee.pairs(Z[piece], labels[piece] == components)
         is_observed = ~np.isnan(Z[piece][:, [span[0] for span in spans]].T)
-        found = left_out(pairs, np.ones(len(pairs.rows)), Z[piece], spans, is_observed)
-        parts.append([replace(each, rows=each.rows + piece.start) for each in found])
+        found = []
+        for cells in LeftOut.each(pairs, Z[piece], spans, is_observed):
+            each = cells.predictions(np.arange(len(cells.rows)), np.ones(len(cells.rows)))
+            found.append(replace(each, rows=each.rows + piece.start))
+        parts.append(found)
     return list(map(Predictions.joined, zip(*parts, strict=True)))
 
 

@@ -172,15 +172,11 @@ class Imputer:
     def _at_holes(
         self, X: Array, rows: Array, pairs: Pairs, weights: Array, columns: list[int]
     ) -> Iterator[tuple[int, Array, Predictions]]:
-        is_missing = (
-            np.isnan(X[rows[:, None], columns].T) if columns else np.zeros((0, len(rows)), bool)
-        )
+        is_missing = np.isnan(X[np.ix_(rows, np.array(columns, dtype=np.intp))].T)
         wanted = np.flatnonzero(is_missing.any(axis=1))
         spans = [self.margins.spans[columns[place]] for place in wanted]
-        means = self.committee.components.means
-        for place, found in zip(
-            wanted, at_holes(pairs, weights, means, spans, is_missing[wanted]), strict=True
-        ):
+        each = at_holes(pairs, weights, self.committee.components.means, spans, is_missing[wanted])
+        for place, found in zip(wanted, each, strict=True):
             yield columns[place], rows[is_missing[place]], found
 
     def _predictions(

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._kernels.components import Components, Kind
 from .._kernels.layout import slices
-from .._kernels.linalg import factorise, normalise
+from .._kernels.linalg import factorise, normalise, triangle
 from .._kernels.pairs import Pairs
 from .._support.types import Array
 
@@ -32,15 +32,6 @@ class Predictions:
         fields = zip(*(vars(part).values() for part in parts), strict=True)
         return cls(*(np.concatenate(values, axis=-1) for values in fields))
 
-    def take(self, index: Array, weights: Array) -> "Predictions":
-        """Some of them, with new weights."""
-        parts = (
-            each.take(index, axis=-1)
-            for each in (self.rows, self.labels, self.means, self.covariances)
-        )
-        rows, labels, means, covariances = parts
-        return Predictions(rows, labels, weights, means, covariances)
-
     def by_row(self, values: Array) -> Array:
         """The weighted sum of (..., e) values over each row's predictions: (..., rows)."""
         is_used = np.bincount(self.rows) > 0
@@ -49,15 +40,6 @@ class Predictions:
         starts = n_rows * np.arange(int(np.prod(values.shape[:-1])))[:, None]
         sums = np.bincount((starts + places).ravel(), (values * self.weights).ravel())
         return sums.reshape(*values.shape[:-1], n_rows)
-
-    def log_densities(self, points: Array) -> Array:
-        """At (d, e) points, but for a constant."""
-        if len(points) <= 1:
-            variances = self.covariances.reshape(points.shape)
-            return ((points - self.means) ** 2 / variances + np.log(variances)).sum(axis=0) / -2
-        factors = factorise(self.covariances.copy())
-        gaps = points - self.means
-        return (np.einsum("de,de->e", gaps, factors.solve(gaps)) + factors.log_determinants) / -2
 
 
 @dataclass(frozen=True)
@@ -144,19 +126,44 @@ def at_holes(
         yield Predictions(pairs.rows[index], labels, weights[index], centres, covariances)
 
 
-def left_out(
-    pairs: Pairs, weights: Array, Z: Array, spans: list[Array], is_wanted: Array
-) -> Iterator[Predictions]:
-    """The same for observed cells, each predicted from the rest of its row.
+@dataclass(frozen=True)
+class LeftOut:
+    """Observed cells of one column, each to be predicted from the rest of its row.
 
     One precision Λ of the row's observed cells gives them all: a cell's error is Λⱼⱼ⁻¹ (Λ r)ⱼ.
     """
-    pulls = pairs.pulls()
-    for span, index, precisions in _blocks(pairs.observed_precisions, pairs, spans, is_wanted):
-        rows, covariances = pairs.rows[index], inverses(precisions)
-        errors = np.einsum("ijn,jn->in", covariances, pulls[index, span[:, None]])
-        centres = Z[rows, span[:, None]] - errors
-        yield Predictions(rows, pairs.labels[index], weights[index], centres, covariances)
+
+    rows: Array  # (e,)
+    labels: Array  # (e,)
+    points: Array  # (d, n), for every row
+    precisions: Array  # (d, d, e)
+    pulls: Array  # (d, e)
+
+    @classmethod
+    def each(
+        cls, pairs: Pairs, Z: Array, spans: list[Array], is_wanted: Array
+    ) -> Iterator["LeftOut"]:
+        """For each span of coordinates, in the rows that (spans, n) `is_wanted` marks."""
+        pulls = pairs.pulls().T.copy()
+        for span, index, precisions in _blocks(pairs.observed_precisions, pairs, spans, is_wanted):
+            own_pulls = pulls[span].take(index, axis=1)
+            yield cls(pairs.rows[index], pairs.labels[index], Z.T[span], precisions, own_pulls)
+
+    def log_densities(self) -> Array:
+        """Of the cells under their predictions, but for a constant."""
+        if not len(self.pulls):
+            return np.zeros(len(self.rows))
+        factors = factorise(self.precisions.copy())
+        white = factors.whitened(self.pulls)
+        return (factors.log_determinants - np.einsum("de,de->e", white, white)) / 2
+
+    def predictions(self, index: Array, weights: Array) -> Predictions:
+        """For the pairs at `index`."""
+        rows = self.rows[index]
+        covariances = inverses(self.precisions.take(index, axis=-1))
+        errors = np.einsum("ijn,jn->in", covariances, self.pulls.take(index, axis=1))
+        centres = self.points.take(rows, axis=1) - errors
+        return Predictions(rows, self.labels[index], weights, centres, covariances)
 
 
 def inverses(matrices: Array) -> Array:
@@ -170,16 +177,15 @@ def _blocks(
     """Each span, its wanted pairs, and their (d, d, e) diagonal blocks of some matrix."""
     if not spans:
         return
-    first = np.concatenate([span.repeat(len(span)) for span in spans])
-    second = np.concatenate([span for span in spans for _ in span] or [first])
-    entries, start = entries_of(first, second), 0
-    for span, rows in zip(spans, is_wanted, strict=True):
-        index, size = np.flatnonzero(rows[pairs.rows]), len(span)
-        block = entries[start : start + size**2, index].reshape(size, size, len(index))
-        # Round-off can leave a variance that is all but 0 on the wrong side of it.
-        yield (
-            span,
-            index,
-            np.maximum(block, np.finfo(np.float64).tiny ** 0.99) if size == 1 else block,
-        )
-        start += size**2
+    triangles = [triangle(len(span)) for span in spans]
+    first = np.concatenate([span[each[0]] for span, each in zip(spans, triangles, strict=True)])
+    second = np.concatenate([span[each[1]] for span, each in zip(spans, triangles, strict=True)])
+    entries = entries_of(first, second)
+    for span, (upper, _, places), rows in zip(spans, triangles, is_wanted, strict=True):
+        index = np.flatnonzero(rows[pairs.rows])
+        block = entries[: len(upper)].take(index, axis=1)[places]
+        entries = entries[len(upper) :]
+        if len(span) == 1:
+            # Round-off can leave a variance that is all but 0 on the wrong side of it.
+            np.maximum(block, np.finfo(np.float64).tiny ** 0.99, out=block)
+        yield span, index, block

@@ -163,28 +163,33 @@ class DensePairs(Pairs):
 
     def _swept(self, first: Array, second: Array, of_holes: bool) -> Array:
         """The listed cells' entries are those of an inverse; the others', a Schur complement."""
-        entries = np.empty((len(self.rows), len(first)))
-        slots = np.maximum(self._listed.cumsum(axis=1) - 1, 0)
-        side = self._table.shape[-1]
+        entries = np.empty((len(first), len(self.rows)))
         for group in self._groups:
-            order, size = group.columns.shape
-            if group.lists_holes == of_holes:
-                places = (slots[:, first] * order + slots[:, second]).take(
-                    self.rows[group.pairs], 0
-                )
-                places *= size
-                entries[group.pairs] = group.inverse.take(
-                    places + np.arange(size)[:, None], mode="clip"
-                )
-            else:
-                # The factor, unlike the inverse, keeps the digits that exact relations need.
-                white = group.factors.whitened(
-                    self._table.take(group.starts[:, None] + np.arange(side)[:, None])
-                )
-                whole = self._table[int(group.lists_holes)][:, first, second]
-                explained = np.einsum("qen,qen->ne", white[:, first], white[:, second])
-                entries[group.pairs] = whole.take(self.labels[group.pairs], axis=0) - explained
-        return entries.T
+            of_group = self._of_inverse if group.lists_holes == of_holes else self._of_complement
+            entries[:, group.pairs] = of_group(group, first, second)
+        return entries
+
+    @cached_property
+    def _slots(self) -> Array:
+        """(p, n): each listed cell's place in its row's list."""
+        return np.maximum(self._listed.T.cumsum(axis=0) - 1, 0)
+
+    def _of_inverse(self, group: _Group, first: Array, second: Array) -> Array:
+        order, size = group.columns.shape
+        by_row = (self._slots[first] * order + self._slots[second]) * size
+        places = by_row.take(self.rows[group.pairs], axis=1)
+        places += np.arange(size)
+        return group.inverse.take(places, mode="clip")
+
+    def _of_complement(self, group: _Group, first: Array, second: Array) -> Array:
+        side = self._table.shape[-1]
+        across = self._table.take(group.starts[:, None] + np.arange(side)[:, None])
+        whole = self._table[int(group.lists_holes)][:, first, second].T
+        entries = whole.take(self.labels[group.pairs], axis=1)
+        # The factor, unlike the inverse, keeps the digits that exact relations need.
+        for white in group.factors.whitened(across):
+            entries -= white[first] * white[second]
+        return entries
 
     def pulls(self) -> Array:
         return self._times(self._table[1], self._bordered)[:, :-1]
