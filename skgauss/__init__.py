@@ -18,8 +18,7 @@ from ._imputation.wald import WaldTest
 from ._reduction.reduce import reduce_mixture
 from ._support.report import Report
 from ._support.storage import empty_instance
-
-__version__ = "0.2.0"
+from ._support.version import __version__ as __version__
 
 __all__ = [
     "Canonical",

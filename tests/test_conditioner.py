@@ -285,3 +285,25 @@ def test_levels_that_many_columns_share_leave_every_covariance_definite():
     frame = frame.sample(2000, random_state=0).reset_index(drop=True)
     holed = frame.mask(np.random.default_rng(100).random(frame.shape) < 0.2)
     assert not pd.isna(GaussianConditioner(random_state=1).fit_transform(holed)).any()
+
+
+@pytest.mark.parametrize("shift", range(3))
+def test_a_wide_table_gets_the_same_model_in_any_order_of_columns(shift):
+    X = np.random.default_rng(0).normal(size=(600, 120))
+    X[:, 2::3] = X[:, 1::3] + 0.1 * X[:, 2::3]
+    # Nine holes in ten of the paired columns can be filled almost exactly.
+    assert error(GaussianConditioner(), np.roll(X, shift, axis=1), 0.1) < 0.72
+
+
+def test_normal_columns_may_still_depend_on_each_other_in_curves():
+    X = np.random.default_rng(0).normal(size=(3000, 32))
+    X[:, 2::2] = np.sign(X[:, :1]) * 0.95 * X[:, 1:-1:2] + 0.31 * X[:, 2::2]
+    assert error(GaussianConditioner(), X, 0.1) < 0.6 * error(GaussianConditioner(1), X, 0.1)
+
+
+def test_a_seldom_observed_total_of_a_long_table_holds_far_outside_its_range():
+    X = np.random.default_rng(0).normal(size=(8000, 6))
+    X[:, 5] = X[:, :5].sum(axis=1)
+    X[150:, 5] = np.nan
+    filled = GaussianConditioner().fit(X).transform([[30, 0, 0, 0, 0, np.nan]])
+    assert filled[0, 5] == pytest.approx(30, abs=1e-3)

@@ -17,7 +17,8 @@ from sklearn.model_selection import GridSearchCV
 from skgauss import FactorAnalysisEM, MixtureReducer, latent_correlation
 from skgauss._factors.latent import estimate_latent
 from skgauss._factors.latent_covariance import latent_covariance
-from skgauss._tables.reading import read_numbers
+from skgauss._tables.reading import read_table
+from skgauss._tables.schema import Schema
 
 # From lavaan and psych, on bfi. Triangles and matrices are in R's order, column by column.
 R = json.loads((Path(__file__).parent / "data" / "r_ordinal.json").read_text())
@@ -93,7 +94,7 @@ def test_the_sampling_covariance_is_that_of_repeated_samples():
         X = 0.8 * rng.standard_normal((500, 1)) + 0.6 * rng.standard_normal((500, 4))
         X[:, 0], X[:, 2] = X[:, 0] > 0.5, np.digitize(X[:, 2], [-1, 0, 0.4])
         X[rng.random(X.shape) < 0.2] = np.nan
-        table = read_numbers(X, rng.random(500) + 0.1)
+        table = read_table(X, Schema.of_numbers(X), rng.random(500) + 0.1)
         latent = estimate_latent(table, np.array([0, 2]))
         estimates.append(upper(latent.pairwise))
         covariances.append(latent_covariance(table, latent))

@@ -8,7 +8,7 @@ from .._kernels.blocks import Block
 from .._kernels.components import Components, single
 from .._kernels.dense import Dense
 from .._kernels.layout import DenseLayout
-from .._kernels.linalg import outer, row_sums, symmetrised
+from .._kernels.linalg import outer, row_sums, with_eigenvalues_raised
 from .._support.types import Array
 from .._tables.rows import Rows, Sums
 from .priors import VARIANCE_FLOOR
@@ -42,10 +42,8 @@ class FirstPass:
         matrix = np.eye(len(self.overlaps))
         if self.overlaps.min() > _LEAST_OVERLAP * self.weight and self.squares.all():
             correlation = self.products / np.sqrt(self.squares * self.squares.T)
-            values, vectors = np.linalg.eigh(correlation)
             # Eigenvalues near 0 are lost in the errors of the correlations.
-            values = np.maximum(np.abs(values), 1 / np.sqrt(self.overlaps.mean()) / 3)
-            matrix = symmetrised((vectors * values) @ vectors.T)
+            matrix = with_eigenvalues_raised(correlation, 1 / np.sqrt(self.overlaps.mean()) / 3)
         return single(np.zeros(len(matrix)), Dense(matrix[None]))
 
     def most_prior_rows(self) -> float:

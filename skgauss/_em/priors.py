@@ -7,11 +7,11 @@ import numpy as np
 from scipy.special import gammaln
 
 from .._kernels.dense import Dense
-from .._kernels.linalg import diagonals, outer, symmetrised, whiten
+from .._kernels.linalg import diagonals, outer, symmetrised, whiten, with_eigenvalues_raised
 from .._support.types import Array
 from .._tables.rows import Rows
 
-# Added to every standardised variance, so that exactly related columns still have a density.
+# The least that is added to a standardised variance, so that related columns still have a density.
 VARIANCE_FLOOR = 1e-9
 # The share of each column's residual variance that is added to the pooled covariance. It damps
 # the partial correlations, which is where a component's regressions overfit.
@@ -150,6 +150,5 @@ def floored(matrices: Array) -> Array:
         np.linalg.cholesky(matrices + floors / 2)
     except np.linalg.LinAlgError:
         # Conditioning on exactly related cells leaves errors that are larger than the floor.
-        values, vectors = np.linalg.eigh(matrices)
-        matrices = symmetrised((vectors * np.maximum(values, 0)[..., None, :]) @ vectors.mT)
+        matrices = with_eigenvalues_raised(matrices, 0)
     return matrices + floors

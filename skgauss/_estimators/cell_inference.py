@@ -131,10 +131,7 @@ class CellInference(DensityTransformer):
         # Format 1 did not keep the training moments, and a given distribution has none.
         model, baselines = imputer.model, self._baselines
         if baselines is None:
-            variances = model.weights @ (
-                model.covariance.variances + (model.means - model.mean) ** 2
-            )
-            baselines = np.array([model.mean, np.sqrt(variances)])
+            baselines = np.array([model.mean, np.sqrt(model.overall_variances())])
         return imputer.with_margins(baselines)
 
     def score(self, X: TableLike, y: Any = None, sample_weight: Any = None) -> float:

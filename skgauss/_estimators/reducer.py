@@ -30,6 +30,7 @@ from .._reduction.size import count_parameters, is_near_top, size_by_bic, size_o
 from .._support.parameters import check_count, fitting_generator
 from .._support.storage import public
 from .._support.types import Array, Seed, TableLike
+from .._support.version import __version__
 from .._tables.rows import Rows
 from .._tables.sample import Sample
 from .._tables.table import Table
@@ -162,7 +163,13 @@ class MixtureReducer(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
         if self.memory is None or is_fixed(self.estimator):
             return fit_source(self.estimator, table, progress, control, rng)
         # The key is the cells and parameters alone: not what either has cached or been fitted to.
-        key = clone(self.estimator), replace(table, n_jobs=None), self.tol, self.max_iter
+        key = (
+            __version__,
+            clone(self.estimator),
+            replace(table, n_jobs=None),
+            self.tol,
+            self.max_iter,
+        )
         fit = partial(fit_source, self.estimator, table, progress, control, rng)
         remembered = self._memory().cache(_with_final_state, ignore=["fit", "rng"])
         result, rng.bit_generator.state = remembered((key, rng.bit_generator.state), fit, rng)
@@ -213,7 +220,9 @@ class MixtureReducer(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
         arguments = sample, sizes, self.max_iter, int(rng.integers(2**63))
         if self.memory is None:
             return sample, fit_clusterings(*arguments, fewest)
-        return sample, pickle.loads(self._memory().cache(_pickled_clusterings)(*arguments))
+        return sample, pickle.loads(
+            self._memory().cache(_pickled_clusterings)(__version__, *arguments)
+        )
 
     def _cluster_for_bic(
         self, rows: Rows, rng: np.random.Generator
@@ -224,9 +233,12 @@ class MixtureReducer(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
             sample, source = self._cluster(rows, sizes, 1, rng)
             merge = partial(merge_and_step, sample.rows(), source.restraint)
             best = size_by_bic(source.halvings[0], rows, merge)
-            top = sizes[-1]
-            if not is_near_top(best, top) or (sizes := clustering_sizes(rows, top))[-1] == top:
+            if not is_near_top(best, sizes[-1]):
                 return sample, source, best
+            finer = clustering_sizes(rows, sizes[-1])
+            if finer[-1] == sizes[-1]:
+                return sample, source, best
+            sizes = finer
 
     @property
     def weights_(self) -> Array:
@@ -295,8 +307,11 @@ class MixtureReducer(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
         )
 
 
-def _pickled_clusterings(*arguments: Any) -> bytes:
-    """joblib reads many small arrays far more slowly than one string of bytes."""
+def _pickled_clusterings(version: str, *arguments: Any) -> bytes:
+    """joblib reads many small arrays far more slowly than one string of bytes.
+
+    The `version` is part of the key, since what is cached has no stored format.
+    """
     return pickle.dumps(fit_clusterings(*arguments))
 
 

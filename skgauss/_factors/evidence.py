@@ -62,7 +62,7 @@ class Evidence:
         plain = Misfit(max(2 * (saturated.log_likelihood - self.log_likelihood), 0.0), self._df)
         baseline = Misfit(saturated.baseline_chi2, saturated.n_pairs)
         test, robust = plain, (plain, baseline)
-        if not self.observed.is_plain and self._df > 0:
+        if not self.observed.has_normal_theory and self._df > 0:
             scale, robust = self._corrections()
             test = Misfit(plain.chi2, self._df, scale if self.observed.are_sampled else 1)
         bartlett_rows = corrected_rows(saturated) - 2 * self.model.n_factors / 3
@@ -171,7 +171,7 @@ class LeastSquaresEvidence(Evidence):
             **indices(*robust, n, "_robust"),
             **adequacy(self.saturated),
         }
-        if not self.observed.is_plain:
+        if not self.observed.has_normal_theory:
             # Bartlett's test is for complete Gaussian rows, and these correlations vary more.
             statistics |= dict.fromkeys(["sphericity_chi2", "sphericity_p_value"], np.nan)
         if self.observed.is_repaired:

@@ -103,8 +103,8 @@ def cells_by_place(columns: Columns, continuous: Array, X: Array) -> Array:
 
 
 def product_blocks(n_rows: int, width: int) -> Iterator[slice]:
-    """Blocks of rows to sum (width, width) products over: none smaller than that sum."""
-    step = max(BLOCK_NUMBERS // max(width, 1), width)
+    """Blocks of rows to sum (width, width) products over, long enough to repay each sum."""
+    step = max(BLOCK_NUMBERS // max(width, 1), width // 8)
     return (slice(start, start + step) for start in range(0, n_rows, step))
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._kernels.definite import DOUBLE_ROUND_OFF
-from .._kernels.linalg import outer, symmetrised
+from .._kernels.linalg import outer, with_eigenvalues_raised
 from .._support.names import describe_columns
 from .._support.types import Array, Names
 from .._support.warn import warn
@@ -135,16 +135,17 @@ def estimate_latent(table: Table, ordinal: Array) -> Latent:
         scales=scales,
         cross_tables=cross_tables,
         varying=varying,
-        selection=_selection(sums @ presence / np.sqrt(kept)[:, None], overlaps),
+        selection=_selection(sums @ presence / np.sqrt(kept)[:, None], overlaps, kept),
     )
 
 
-def _selection(sums: Array, overlaps: Array) -> Array:
+def _selection(sums: Array, overlaps: Array, kept: Array) -> Array:
     """From each standardised column's sums over the rows that observe each other column."""
     counts = overlaps.diagonal()[:, None]
     skipped = counts - overlaps
     is_clear = sums**2 * counts > _SELECTING_ERRORS**2 * overlaps * skipped
-    is_clear &= np.minimum(overlaps, skipped) >= _FEWEST_SELECTED
+    # A rare flag keeps little of its latent variance, and its mean needs more rows to be normal.
+    is_clear &= np.minimum(overlaps, skipped) * kept[:, None] >= _FEWEST_SELECTED
     shifts = np.divide(np.abs(sums), overlaps, out=np.zeros_like(sums), where=is_clear)
     if shifts.max(initial=0) < _SELECTING_SHIFT:
         return np.zeros(0, np.intp)
@@ -156,8 +157,7 @@ def _repaired(correlation: Array) -> Array:
     try:
         np.linalg.cholesky(correlation - NOISE_FLOOR / 2 * np.eye(len(correlation)))
     except np.linalg.LinAlgError:
-        values, vectors = np.linalg.eigh(correlation)
-        raised = symmetrised((vectors * np.maximum(values, NOISE_FLOOR)) @ vectors.T)
+        raised = with_eigenvalues_raised(correlation, NOISE_FLOOR)
         correlation = raised / outer(np.sqrt(raised.diagonal()))
         np.fill_diagonal(correlation, 1)
     return correlation

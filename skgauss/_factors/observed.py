@@ -48,7 +48,7 @@ class Observed:
         return self.rows is not None and not self.rows.is_complete
 
     @property
-    def is_plain(self) -> bool:
+    def has_normal_theory(self) -> bool:
         """Whether the theory of complete, unweighted Gaussian rows holds."""
         is_ordinal = self.latent is not None and bool(self.latent.scales)
         return not (self.has_holes or self.are_sampled or is_ordinal)
@@ -58,7 +58,7 @@ class Observed:
         return self.latent is not None and self.latent.is_repaired
 
     def information_at(self, mean: Array, covariance: Array) -> Information:
-        if self.rows is None or self.is_plain:
+        if self.rows is None or self.has_normal_theory:
             return Information.expected(covariance, self.saturated.n_samples)
         return Information.of_rows(self.rows, mean, covariance, self.are_sampled)
 
@@ -74,7 +74,7 @@ class Observed:
     def least_squares(self) -> Information:
         """That of the sum of squared residual correlations."""
         mean, covariance = self.saturated.mean, self.saturated.covariance
-        if self.rows is None or self.latent is None or self.is_plain:
+        if self.rows is None or self.latent is None or self.has_normal_theory:
             moments = self.information_at(mean, covariance).moment_covariance()
             variances = correlation_covariance(covariance, moments)
         else:

@@ -13,8 +13,7 @@ import numpy as np
 from .._em.expectation import expect
 from .._em.loop import Control
 from .._kernels.blocks import Block
-from .._kernels.components import Components, single
-from .._kernels.dense import Dense
+from .._kernels.components import Components, as_dense
 from .._kernels.layout import LowRankLayout
 from .._kernels.linalg import LOG_2PI, factorise, outer, row_sums, triangle, whiten
 from .._kernels.low_rank import LowRank
@@ -96,8 +95,7 @@ def _block_sums(current: Components[LowRank], block: Block) -> Sums:
 def exact_step(rows: Rows, tol: float, parameters: Array) -> tuple[float, Array]:
     """Only the holes are hidden, and the M-step is Newton's method on the noise variances."""
     model = FactorModel.unpack(parameters, rows.n_columns)
-    dense = Dense(model.gaussian().covariance.matrices)
-    log_likelihood, moments = expect(rows, single(model.mean, dense))
+    log_likelihood, moments = expect(rows, as_dense(model.gaussian()))
     covariance = moments.scatters[0] / moments.counts[0]
     # The E-step costs n p² and a Newton step p³, so n / p of them at most keep the two in balance.
     control = Control(tol, max_iter=max(round(rows.weight) // rows.n_columns, 1))

@@ -15,10 +15,11 @@ from .._tables.rows import Rows
 from .._tables.sample import Sample
 from .._tables.table import Table
 from .amounts import NumberMargin, draw_places
+from .committee import Committee
 from .imbalance import local_shares, misjudgement, odds_of_holes, shares_without_each
 from .levels import LevelMargin
 from .margins import Margins
-from .predictions import Committee, LeftOut, Predictions, at_holes
+from .predictions import LeftOut, Predictions, at_holes
 
 _STEPS = 12
 # Balancing a column across components costs a pass over the rows, so only the worst few get it.

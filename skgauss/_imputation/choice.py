@@ -11,15 +11,17 @@ from .._tables.rows import Rows
 from .._tables.sample import Sample
 from .ensemble import fit_ensemble
 from .origins import Origins
-from .wide import NEGLIGIBLE_GAIN, fit_low_rank, try_factors
+from .wide import fit_low_rank, try_factors
 
-# Past this many columns a dense covariance is too slow, however many rows there are.
+# Past this many columns a dense covariance is too slow; as it is past two for each row.
 _MOST_DENSE_COLUMNS = 1000
 # With fewer columns than this, a factor model saves nothing.
-_FEWEST_LOW_RANK_COLUMNS = 30
+FEWEST_LOW_RANK_COLUMNS = 30
 # Past this many columns a dense model costs tens of times a factor model, so it must promise to
 # explain this share of what that leaves.
 CHEAP_DENSE_COLUMNS, _LEAST_GAIN = 64, 0.02
+# Rows whose distances vary this much more than a Gaussian's leave mixtures something to find.
+_MOST_SPREAD = 1.2
 
 
 def fit_automatic(
@@ -33,17 +35,20 @@ def fit_automatic(
     size = rows.n_columns
     if not size:
         return Fit.of_no_columns()
-    is_wide = size > CHEAP_DENSE_COLUMNS
-    # Normal columns leave the mixtures nothing to find, so a factor model is often as good.
-    if is_wide or (origins.is_plain and size >= _FEWEST_LOW_RANK_COLUMNS):
-        fit, gain = try_factors(rows, control)
-        if gain < (_LEAST_GAIN if is_wide else NEGLIGIBLE_GAIN):
+    if size > CHEAP_DENSE_COLUMNS:
+        fit, left = try_factors(rows, control)
+        if left.gain < _LEAST_GAIN:
             return fit
-    if size > _MOST_DENSE_COLUMNS:
-        return fit_low_rank(rows, control)
+        if size > min(_MOST_DENSE_COLUMNS, 2 * max(rows.weight, CHEAP_DENSE_COLUMNS)):
+            return fit_low_rank(rows, control)
+    elif size >= FEWEST_LOW_RANK_COLUMNS and origins.is_all_normal:
+        # A dense model is affordable here, so factors must leave nothing, linear or not.
+        fit, left = try_factors(rows, control)
+        if left.gain < _LEAST_GAIN / 10 and left.spread < _MOST_SPREAD:
+            return fit
     sample = Sample.of(rows, rng)
     # Copies of a few rows would pass for evidence that all the columns are exactly related.
-    if size >= _FEWEST_LOW_RANK_COLUMNS and len(sample.X) < min(size, rows.weight / 2):
+    if size >= FEWEST_LOW_RANK_COLUMNS and len(sample.X) < min(size, rows.weight / 2):
         return fit_low_rank(rows, control)
     gaussian, run = fit_gaussian(rows, shrinkage, control)
     committee = fit_ensemble(rows, sample, gaussian, origins, shrinkage, rng)

@@ -19,8 +19,8 @@ from .._support.leads import is_clear_lead
 from .._support.types import Array
 from .._tables.rows import Rows
 from .._tables.sample import Sample
+from .committee import Committee
 from .origins import Origins
-from .predictions import Committee
 from .training import Trainer
 
 # The number of clusters in each member. The first stands for the one Gaussian, which has seen the

@@ -6,8 +6,8 @@ from .._kernels.covariance import Covariance
 from .._kernels.linalg import whiten
 from .._support.types import Array
 from .choice import CHEAP_DENSE_COLUMNS
+from .committee import Committee
 from .placing import standardised
-from .predictions import Committee
 
 # Holes are selective when the other columns tell their rows apart by this many standard errors.
 _CLEAR_ERRORS = 5.0

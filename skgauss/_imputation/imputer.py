@@ -15,8 +15,9 @@ from .._kernels.pairs import Pairs
 from .._support.types import Array
 from .._tables.outliers import are_nines
 from .amounts import NumberMargin, draw_places
+from .committee import Committee
 from .margins import Margins
-from .predictions import Committee, Predictions, at_holes
+from .predictions import Predictions, at_holes
 from .relations import OneHot, Relations
 
 # A determined value within this many of its deviations of a possible one is that one.

@@ -13,11 +13,11 @@ from .._tables.schema import Schema
 from .._tables.table import Table
 from .amounts import NumberMargin
 from .balancing import balanced
+from .committee import Committee
 from .imputer import Imputer
 from .margins import Margins
 from .origins import Origins
 from .placing import level_margins
-from .predictions import Committee
 from .relations import OneHot, Relations
 from .shapes import number_margins
 

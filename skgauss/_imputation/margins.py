@@ -79,7 +79,7 @@ class Margins:
             is_discrete=np.repeat(is_discrete, sizes),
             is_related=np.repeat(np.isin(list(self.spans), related), sizes),
             may_be_gaussian=may_be_gaussian,
-            is_plain=is_learned and may_be_gaussian and not len(related),
+            is_all_normal=is_learned and may_be_gaussian and not len(related),
             is_one_mixture=False,
         )
 

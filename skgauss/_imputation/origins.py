@@ -17,7 +17,7 @@ class Origins:
     # False where some column is plainly not normal, so that the ensemble need not prove its worth.
     may_be_gaussian: bool = True
     # Whether every column has been found to be normal, and none to be determined.
-    is_plain: bool = False
+    is_all_normal: bool = False
     # Whether the members are to be added up into one mixture, and not used as a committee.
     is_one_mixture: bool = True
 

@@ -9,11 +9,11 @@ from .._kernels.components import Components, Posterior
 from .._kernels.covariance import Covariance
 from .._support.types import Array
 from .amounts import NumberMargin
+from .committee import Committee
 from .draws import BoundedDraws
 from .imputer import Imputer
 from .marginals import per_cell, quantiles
 from .margins import Margins
-from .predictions import Committee
 from .relations import Relations
 
 

@@ -6,20 +6,17 @@ import numpy as np
 from scipy.special import ndtr
 from scipy.stats import false_discovery_control
 
-from .._em.fitting import ROUGH_TOL, fit_gaussian
 from .._em.loop import Control
 from .._kernels.blocks import zero_filled
 from .._kernels.layout import slices
 from .._support.types import Array
 from .._tables.outliers import tally
-from .._tables.rows import Rows
-from .._tables.sample import Sample
 from .._tables.table import Table
 from .amounts import MOST_LEVELS, NumberMargin
 from .bends import Bend
 from .bumps import COMMON_SHARE, Bumps
-from .choice import CHEAP_DENSE_COLUMNS
-from .relations import DETERMINED, Relations
+from .relations import Relations
+from .survey import linear_survey
 
 _MOST_DECIMALS = 4
 # Skewness or kurtosis beyond this many standard errors means that a column is not normal, and a
@@ -28,8 +25,6 @@ _CLEARLY = 3.0
 # With more of its variance left by the others, a column's fill passes its observed range only
 # when another cell in the row is absurd.
 _WEAKLY_PREDICTED = 0.3
-# Normal columns have no rare values, so this many rows are enough to show their relations.
-_NORMAL_ROWS = 1024
 
 
 def number_margins(
@@ -38,10 +33,10 @@ def number_margins(
     """For sample rows of numeric columns, whose (2, p) `extremes` are those of the whole table."""
     table = Table(X, weights)
     summary = table.columns
-    is_odd, has_ties = _are_not_normal(table), _have_ties(X)
+    is_odd = _are_not_normal(table)
+    relations, shifts, noise = linear_survey(table, not is_odd.any(), control)
     # A weight stands for copies of its row, which are ties too.
-    may_repeat = has_ties | (weights.max() > 1)
-    relations, shifts, noise = _linear_survey(table, not (is_odd | has_ties).any(), control)
+    may_repeat = _have_ties(X) | (weights.max() > 1)
     # Where the holes lie far from a column's observed cells, those say nothing of their shape.
     is_shifted = np.abs(shifts) > 1
     lower, upper = _natural_bounds(extremes, summary.scales)
@@ -80,26 +75,6 @@ def _with_shape(
         return margin
     margin = replace(margin, bend=Bend.of(values, counts) if may_bend else None)
     return replace(margin, bumps=Bumps.of(values, counts, margin.points(values), is_levels))
-
-
-def _linear_survey(
-    table: Table, is_normal: bool, control: Control
-) -> tuple[Relations, Array, Array]:
-    """Exact relations; and for each column, how far the holes move its mean, and its noise."""
-    summary = table.columns
-    shifts, noise = np.zeros((2, len(summary.means)))
-    varying = summary.varying
-    if not 1 < len(varying) <= min(CHEAP_DENSE_COLUMNS, summary.weight):
-        return Relations.none(), shifts, noise
-    rows = Rows.of(table)
-    if is_normal and rows.n_rows > _NORMAL_ROWS and not rows.is_complete:
-        rows = Sample.of(rows, np.random.default_rng(0)).take(slice(_NORMAL_ROWS)).rows()
-    gaussian, _ = fit_gaussian(rows.trusting(slice(None)), None, control.loosened(ROUGH_TOL))
-    shifts[varying] = gaussian.means[0]
-    noise[varying] = gaussian.covariance.residual_variances[0]
-    related = varying[noise[varying] < DETERMINED]
-    part = summary.restore(gaussian).take_columns(related)
-    return Relations(related, part.means[0], part.covariance.matrices[0]), shifts, noise
 
 
 def _natural_bounds(extremes: Array, scales: Array) -> tuple[Array, Array]:

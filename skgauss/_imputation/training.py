@@ -15,8 +15,8 @@ from .._kernels.dense import Dense
 from .._kernels.pairs import DensePairs
 from .._support.types import Array
 from .._tables.rows import Rows, Sums, add, add_all, standard_rows
+from .committee import Committee
 from .origins import Origins
-from .predictions import Committee
 
 # A component's covariance is shrunk toward its member's by this many rows for each coordinate.
 # As parts of one mixture, members are weighted by their densities, which takes steadier ones.

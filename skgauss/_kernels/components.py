@@ -167,6 +167,9 @@ class Components(Generic[Kind]):
         origin = self.means[self.log_weights.argmax()]
         return origin + self.weights @ (self.means - origin)
 
+    def overall_variances(self) -> Array:
+        return self.weights @ (self.covariance.variances + (self.means - self.mean) ** 2)
+
     def overall_covariance(self) -> Array:
         offsets = self.means - self.mean
         within = np.tensordot(self.weights, self.covariance.matrices, 1)

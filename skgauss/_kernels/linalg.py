@@ -52,6 +52,12 @@ def triangle(order: int) -> tuple[Array, Array, Array]:
     return rows, columns, places
 
 
+def with_eigenvalues_raised(matrices: Array, least: float) -> Array:
+    """The nearest symmetric matrices that have none below `least`."""
+    values, vectors = np.linalg.eigh(matrices)
+    return symmetrised((vectors * np.maximum(values, least)[..., None, :]) @ vectors.mT)
+
+
 def whiten(matrices: Array) -> tuple[Array, Array]:
     """For a stack of matrices A: lower triangular W with W A Wᵀ = I, and log det A."""
     factors = np.linalg.cholesky(matrices)

@@ -109,7 +109,9 @@ class _PrecisionForm(_OwnPatterns):
 
     def variances(self) -> Array:
         variances = np.einsum("iin->in", self._factors.inverse())
-        return self._put(np.zeros_like(self._bordered), variances)
+        return self._put(
+            np.zeros((*self._source.stack.shape[:2], len(self._block.weights))), variances
+        )
 
     def hidden_scatter(self, weights: Array) -> Array:
         return self._summed_inverses(weights)

@@ -17,6 +17,7 @@ from .blocks import Slots, zero_filled
 from .layout import similar_sizes
 from .linalg import LOG_2PI, LapackCholesky, VectorisedCholesky, factorise
 
+# The moment form takes another pass over all pairs, which rows with fewer holes would not repay.
 _SHORT_LIST = 12
 
 
@@ -91,7 +92,6 @@ class DensePairs(Pairs):
         terms = np.vecdot(pull, bordered) + log_dets[labels]
 
         n_holes = missing.sum(axis=1)
-        # The moment form takes another pass over all pairs, which short lists would not repay.
         self._lists_holes = n_holes <= max(n_columns // 2, _SHORT_LIST)
         self._listed = missing == self._lists_holes[:, None]
         self._groups = list(

@@ -16,7 +16,7 @@ from .._kernels.dense import Dense
 from .._kernels.layout import BLOCK_NUMBERS
 from .._kernels.linalg import LOG_2PI, log_determinants, normalise, outer, symmetrised
 from .._support.types import Array
-from .greedy import costs_of, merge_cheapest, merge_exactly
+from .greedy import merge_cheapest, merge_exactly
 
 # Up to this many components, `merge_by_runnalls` is quicker than any other merging.
 FEW_COMPONENTS = 48
@@ -39,7 +39,9 @@ def merge_by_runnalls(components: Components[Dense], n_groups: int) -> Array:
     def merge(kept: int, gone: int, last: int) -> Array:
         sums[kept] += sums[gone]
         sums[gone], own[gone] = sums[last], own[last]
-        return costs_of(kept, spread(sums[:last] + sums[kept]), own)
+        spreads = spread(sums[:last] + sums[kept])
+        own[kept] = spreads[kept] / 2
+        return spreads - own[:last] - own[kept]
 
     # The components' own determinants show how much the uncentred moments have lost.
     own = weights * components.covariance.log_determinants

@@ -22,7 +22,9 @@ def merge_exactly(components: Components[Dense], n_groups: int, measure: Measure
     def merge(kept: int, gone: int, last: int) -> Array:
         stack.merge(kept, gone)
         stack.numbers[:, gone], own[gone] = stack.numbers[:, last], own[last]
-        return costs_of(kept, measure(stack[kept : kept + 1], stack[:last]), own)
+        measures = measure(stack[kept : kept + 1], stack[:last])
+        own[kept] = measures[kept] / 2
+        return measures - own[:last] - own[kept]
 
     return merge_cheapest(table, n_groups, merge)
 
@@ -46,12 +48,6 @@ def merge_roughly(components: Components[Dense], n_groups: int) -> Array:
         return costs[:last]
 
     return merge_cheapest(table, n_groups, merge)
-
-
-def costs_of(kept: int, measures: Array, own: Array) -> Array:
-    """A new component's costs from its measure with each, itself included. It updates `own`."""
-    own[kept] = measures[kept] / 2
-    return measures - own[: len(measures)] - own[kept]
 
 
 def cost_table(stack: Stack, measure: Measure) -> tuple[Array, Array]:

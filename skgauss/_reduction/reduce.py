@@ -186,7 +186,7 @@ def _reduce(
 def _in_standard_units(
     m: Components[Dense], fit: Callable[[Components[Dense]], Components[Dense]]
 ) -> Components[Dense]:
-    scales = np.sqrt(m.weights @ (m.covariance.variances + (m.means - m.mean) ** 2))
+    scales = np.sqrt(m.overall_variances())
     return fit(m.standardised(m.mean, scales)).in_units(m.mean, scales)
 
 

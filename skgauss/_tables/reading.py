@@ -54,7 +54,7 @@ def read_table(
     return table if scale == 1 else replace(table, weights=table.weights * scale)
 
 
-def read_numbers(X: TableLike, sample_weight: Any = None) -> Table:
+def read_numbers(X: TableLike) -> Table:
     """Read a table of numbers that no fit has seen."""
     X = tabular(X)
-    return read_table(X, Schema.of_numbers(X), sample_weight)
+    return read_table(X, Schema.of_numbers(X))

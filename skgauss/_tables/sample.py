@@ -9,7 +9,7 @@ import numpy as np
 from .._support.types import Array
 from .rows import Rows, standard_rows
 
-# Rows on which starts and choices between models are made: enough to see any cluster of 0.1%.
+# The most rows that starts and margins are found from: enough to see any cluster of 0.1%.
 SAMPLE_ROWS = 8192
 _SAMPLE_ROWS_PER_COMPONENT = 8
 # Row keys wrap around this many times a standard deviation: enough to mix the rows, and few
@@ -57,11 +57,6 @@ class Sample:
             other = other.take(other.keys <= self.keys[-1])
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
         return Sample(*map(np.concatenate, pairs)).lowest(size)
-
-    def split(self) -> tuple["Sample", "Sample"]:
-        """Three quarters of the rows to fit a model on, and a quarter to judge it on."""
-        cut = len(self.keys) - len(self.keys) // 4
-        return self.take(slice(cut)), self.take(slice(cut, None))
 
     def rows(self, n_jobs: int | None = None) -> Rows:
         return Rows.in_memory(self.X, self.weights, n_jobs)
