@@ -36,7 +36,7 @@ def main():
     grid = {"gaussianconditioner__add_indicator": [False, True]}
     folds = KFold(3, shuffle=True, random_state=0)
     search = GridSearchCV(pipeline, grid, scoring="roc_auc", cv=folds).fit(X, y)
-    print(f"Predicting default: AUC {search.best_score_:.3f} with {search.best_params_}")
+    print(f"Predicting bad loans: AUC {search.best_score_:.3f} with {search.best_params_}")
 
 
 if __name__ == "__main__":

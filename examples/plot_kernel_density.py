@@ -4,7 +4,7 @@ Compressing a kernel density
 
 A kernel density has a component for every row, so it is slow to evaluate and holds the data.
 Here the colours of 20,000 pixels of scikit-learn's ``china.jpg`` (by danielbuechele, CC BY 2.0)
-become a few Gaussians.
+become a few dozen Gaussians.
 """
 
 import time
@@ -34,6 +34,7 @@ for model in (kernels.fit(train), reducer):
     print(f"{type(model).__name__}: {score:.2f} nats a pixel, {1e3 * seconds:.1f} ms")
 
 # %%
+# One colour's density before and after, and the components as ellipses in two colours.
 _, (left, right) = plt.subplots(1, 2, figsize=(10, 4), layout="constrained")
 plot.reduction(reducer.source_, reducer.distribution_, columns=["blue"], ax=left)
 plot.reduction(reducer.source_, reducer.distribution_, columns=["red", "blue"], ax=right)

@@ -21,6 +21,7 @@ X, y = credit.drop(columns="Status"), credit["Status"]
 plot.holes(X)
 
 # %%
+# The search tunes the imputer together with the steps after it.
 encode = make_column_transformer(
     (OneHotEncoder(handle_unknown="ignore"), make_column_selector(dtype_exclude="number")),
     remainder=StandardScaler(),
@@ -32,9 +33,8 @@ search = GridSearchCV(pipeline, grid, scoring="roc_auc", cv=3).fit(X, y)
 
 # %%
 # That an income is missing says something about the applicant, so the indicator helps.
-pd.DataFrame(search.cv_results_["params"]).assign(auc=search.cv_results_["mean_test_score"]).round(
-    3
-)
+results = search.cv_results_
+pd.DataFrame(results["params"]).assign(auc=results["mean_test_score"]).round(3)
 
 # %%
 # How well can each column be filled? Held-out rows say.

@@ -5,7 +5,7 @@ Fusing ambiguous sensor readings
 A sonar hears a target either directly or by an echo that adds 3 m, and cannot tell which. Each
 reading is a likelihood with two components, so the exact posterior doubles with every one.
 Reducing after each step keeps it small. Merging stays close to the exact posterior.
-Pruning throws evidence away, and ends up far too sure.
+Pruning drops the less likely explanations, and ends up far too sure of the range.
 """
 
 import matplotlib.pyplot as plt
