@@ -292,3 +292,11 @@ def test_comparison_has_each_fit_and_each_rules_choice(items):
     for bad in ([], [0], "bic", 2.5):
         with pytest.raises(ValueError, match="n_components"):
             compare_factors(model, items, bad)
+
+
+def test_a_summary_converts_to_a_frame(bfi):
+    model = FactorAnalysisEM(2).fit(bfi)
+    frame = model.summary().to_pandas()
+    assert frame.index.tolist() == bfi.columns.tolist()
+    assert_allclose(frame[["factor0", "factor1"]], model.loadings_)
+    assert_allclose(frame["uniqueness"], model.uniquenesses_)

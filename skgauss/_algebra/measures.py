@@ -12,7 +12,7 @@ from .divergence import Divergence
 
 
 def similarity(p: Density, q: Density) -> float:
-    """∫ p q / √(∫ p² ∫ q²): at most 1, and 1 only where p = q.
+    """The cosine between two densities, ∫ p q / √(∫ p² ∫ q²): it is 1 only where p = q.
 
     Parameters
     ----------
@@ -30,7 +30,7 @@ def similarity(p: Density, q: Density) -> float:
 
 
 def integrated_squared_error(p: Density, q: Density) -> float:
-    """∫ (p − q)², in closed form.
+    """The integrated squared difference of two densities, ∫ (p − q)², in closed form.
 
     Parameters
     ----------

@@ -99,7 +99,7 @@ class GaussianEstimator(CallbackSupportMixin, TableEstimator):
             Whole numbers say how many times each row counts. Any others are sampling weights:
             their scale changes nothing, and they count for their effective sample size.
         **params : dict
-            With metadata routing on, weights that an inner `estimator` requests under an alias.
+            With metadata routing on, weights that any inner `estimator` requests under an alias.
 
         Returns
         -------

@@ -42,7 +42,7 @@ from .source import fit_source
 
 @public
 class MixtureReducer(ClassNamePrefixFeaturesOutMixin, InformationCriteria):
-    """Get a large Gaussian mixture, and reduce it to a small one that stays close.
+    """Fit a small Gaussian mixture to a table, by reducing a large one.
 
     Parameters
     ----------

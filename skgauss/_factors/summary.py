@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._support.report import Drawing
+from .._support.report import Drawing, Report
 from .._support.storage import Stored, public
 from .._support.types import Array
 
@@ -58,6 +58,11 @@ class FactorSummary(Stored):
             "communality": self.communalities,
             "uniqueness": 1 - self.communalities,
         }
+
+    def to_pandas(self) -> Any:
+        """The whole table as a ``pandas.DataFrame``, indexed by column. It needs pandas."""
+        figures = self.to_dict()
+        return Report(self.title, figures.pop("column"), figures).to_pandas()
 
     def _order(self) -> Array:
         if not self.sort:

@@ -22,7 +22,7 @@ from .wald import WaldTest, wald_test
 @public
 @dataclass(frozen=True, repr=False, eq=False)
 class PooledEstimate(Stored):
-    """What `pool` returns. It prints as a table, with a row for each term.
+    """Estimates pooled over imputations, as `pool` returns them. They print as a table.
 
     Each figure is a number, or an array shaped like one estimate.
 
@@ -37,8 +37,7 @@ class PooledEstimate(Stored):
     lower, upper
         The confidence interval.
     missing_information
-        The fraction of the information about it that the holes took away. It is NaN in a result
-        stored by skgauss 0.1, unless the imputations all agreed.
+        The fraction of the information about it that the holes took away.
     names : tuple of str or None
         The terms, if they have names.
     """

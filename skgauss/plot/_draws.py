@@ -111,8 +111,8 @@ def _chosen(columns: Sequence[Column] | None, schema: Schema, holes: Array) -> l
 
 
 def _new_panels(count: int) -> Array:
-    across = min(count, _PANELS_ACROSS)
-    down = -(-count // across)
+    down = -(-count // _PANELS_ACROSS)
+    across = -(-count // down)
     width, height = _PANEL_INCHES
     figure = plt.figure(figsize=(width * across, height * down), layout="constrained")
     return np.array([figure.add_subplot(down, across, i + 1) for i in range(count)], dtype=object)

@@ -25,7 +25,8 @@ def reduction(
 ) -> Axes:
     """A mixture before and after reduction: curves in one dimension, and ellipses in two.
 
-    Ellipses are at two standard deviations, and heavier components are darker.
+    Ellipses are at two standard deviations, and heavier components are darker. Only the 1,000
+    heaviest are drawn.
 
     Parameters
     ----------
