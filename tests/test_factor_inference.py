@@ -89,3 +89,11 @@ def test_bartlett_deviations_are_infinite_where_the_cells_are_too_few():
     rows = np.full((2, 6), np.nan)
     rows[1, 0] = 1
     assert np.isposinf(model.transform_std(rows)).all()
+
+
+@pytest.mark.parametrize("n_rows", [150, 300])
+def test_too_few_rows_for_the_holes_never_pass_for_a_perfect_fit(bfi, n_rows):
+    X = bfi[:n_rows].mask(np.random.default_rng(0).random((n_rows, 25)) < 0.5)
+    with pytest.warns(UserWarning, match="unrestricted fit is singular"):
+        statistics = FactorAnalysisEM(1).fit(X).fit_statistics(X)
+    assert np.isnan([statistics["rmsea_robust"], statistics["cfi_robust"]]).all()

@@ -208,3 +208,19 @@ def test_a_marker_does_not_spread_through_a_copy():
     celsius = np.random.default_rng(0).normal(15, 5, 500)
     model = GaussianConditioner().fit(np.c_[celsius, 1.8 * celsius + 32])
     assert_allclose(model.transform([[-9999, np.nan], [500, np.nan]])[:, 1], [59, 932], atol=1)
+
+
+def test_rounded_shares_still_give_each_other_away():
+    shares = np.random.default_rng(0).dirichlet(np.ones(8), 800).round(3)
+    holed = shares.copy()
+    holed[::4, 0] = np.nan
+    assert_allclose(GaussianConditioner().fit_transform(holed), shares, atol=0.01)
+
+
+def test_one_wrong_total_does_not_hide_the_relation_in_the_rest():
+    parts = np.exp(factor_table(1000, 5, 2).clip(-2.5, 2.5))
+    X = np.c_[parts.sum(axis=1), parts]
+    X[-1, 0] *= 1.1
+    holed = X.copy()
+    holed[::4, 0] = np.nan
+    assert rmse(GaussianConditioner().fit_transform(holed), X, holed) < 0.02 * X[:, 0].std()

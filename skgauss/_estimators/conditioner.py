@@ -31,6 +31,7 @@ from .._support.storage import public
 from .._support.types import Array, Seed, TableLike
 from .._tables.bounds import narrowed, user_bounds
 from .._tables.columns import Columns
+from .._tables.copies import without_copied_evidence
 from .._tables.reading import tabular
 from .._tables.rows import Rows
 from .._tables.schema import Schema
@@ -206,6 +207,8 @@ class GaussianConditioner(OneToOneFeatureMixin, CellInference):
         control = self._control(progress, _EXACT_TOL if is_exact else MIXTURE_TOL)
         fit_model = partial(self._fit_model, progress=progress, control=control, rng=rng)
         is_learned = self._learns_margins()
+        if self.estimator is None and self.shrinkage == "auto":
+            table = without_copied_evidence(table)
         if is_learned or len(schema.numeric) < schema.n_columns:
             self._require_own_model()
             bounds = self.min_value_, self.max_value_

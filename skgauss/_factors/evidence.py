@@ -116,7 +116,15 @@ class Evidence:
             self.model, self.saturated, self.saturated.covariance, left
         )
         if self.observed.has_holes:
-            return scale, (model, baseline)
+            # A scale beyond the number of rows would leave the correlations less than one row.
+            if model.scale < self.saturated.n_samples:
+                return scale, (model, baseline)
+            warn(
+                "The unrestricted fit is singular, so the robust indices are NaN and chi2 is "
+                "unreliable. There are too few rows for this many columns and holes, or some "
+                "columns determine each other."
+            )
+            return scale, unknown
         # As in lavaan's MLR, each model's share of chance is judged at its own fit.
         size = len(self.implied)
         chance = float(np.vdot(curvature, moments))

@@ -52,14 +52,20 @@ def complete_step(multiply: Multiply, n_columns: int, parameters: Array) -> tupl
     return objective, FactorModel(model.mean, loadings, noise).pack()
 
 
-def observed_step(rows: Rows, parameters: Array) -> tuple[float, Array]:
-    """Regress each column on the factors and 1, over the rows that observe it."""
+def observed_step(rows: Rows, parameters: Array, ridge: Array | None = None) -> tuple[float, Array]:
+    """Regress each column on the factors and 1, over the rows that observe it.
+
+    A (k + 1, k + 1) `ridge` shrinks the regressions, and the step then need not climb.
+    """
     model = FactorModel.unpack(parameters, rows.n_columns)
     current = model.gaussian()
     statistic = partial(_block_sums, current)
     log_likelihood, overall, normal, cross, squares = rows.sum(statistic, current.covariance.layout)
     places = triangle(len(cross))[2]
-    coefficients = factorise(normal.take(places, axis=0)).solve(cross)
+    normal = normal.take(places, axis=0)
+    if ridge is not None:
+        normal += ridge[..., None]
+    coefficients = factorise(normal).solve(cross)
     noise = (squares - np.einsum("kp,kp->p", coefficients, cross)) / rows.counts
     slopes, intercepts = coefficients[:-1].T, coefficients[-1]
     moments = overall[places] / rows.weight

@@ -8,7 +8,6 @@ from .._em.fitting import Fit, fit_gaussian, fit_mixture
 from .._em.loop import Control
 from .._em.priors import predictive_widening
 from .._tables.rows import Rows
-from .._tables.sample import Sample
 from .ensemble import fit_ensemble
 from .origins import Origins
 from .wide import fit_low_rank, try_factors
@@ -46,12 +45,8 @@ def fit_automatic(
         fit, left = try_factors(rows, control)
         if left.gain < _LEAST_GAIN / 10 and left.spread < _MOST_SPREAD:
             return fit
-    sample = Sample.of(rows, rng)
-    # Copies of a few rows would pass for evidence that all the columns are exactly related.
-    if size >= FEWEST_LOW_RANK_COLUMNS and len(sample.X) < min(size, rows.weight / 2):
-        return fit_low_rank(rows, control)
     gaussian, run = fit_gaussian(rows, shrinkage, control)
-    committee = fit_ensemble(rows, sample, gaussian, origins, shrinkage, rng)
+    committee = fit_ensemble(rows, gaussian, origins, shrinkage, rng)
     return replace(Fit.of(committee.components, run), starts=committee.starts)
 
 

@@ -44,13 +44,13 @@ _EVENING_CELLS = 12.0
 
 def fit_ensemble(
     rows: Rows,
-    sample: Sample,
     gaussian: Components[Dense],
     origins: Origins,
     shrinkage: float | None,
     rng: np.random.Generator,
 ) -> Committee[Dense]:
     """The ensemble, or `gaussian` alone where the hidden cells give no reason to leave it."""
+    sample = Sample.of(rows, rng)
     most = min(len(sample.X) // _FEWEST_ROWS_PER_CLUSTER, _MOST_MEMBER_NUMBERS // rows.n_columns**2)
     sizes = [size for size in _MEMBER_SIZES if size <= most]
     if len(sizes) < 2 or len(set(origins.owners)) < 2:

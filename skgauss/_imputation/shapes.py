@@ -15,7 +15,7 @@ from .._tables.table import Table
 from .amounts import MOST_LEVELS, NumberMargin
 from .bends import Bend
 from .bumps import COMMON_SHARE, Bumps
-from .relations import Relations
+from .relations import DETERMINED, Relations
 from .survey import linear_survey
 
 _MOST_DECIMALS = 4
@@ -25,6 +25,9 @@ _CLEARLY = 3.0
 # With more of its variance left by the others, a column's fill passes its observed range only
 # when another cell in the row is absurd.
 _WEAKLY_PREDICTED = 0.3
+# A column with less than this share of its variance left stays straight, if a bend would leave this
+# many times as much.
+_NEARLY_DETERMINED, _RUINED = 1e-3, 100
 
 
 def number_margins(
@@ -45,36 +48,45 @@ def number_margins(
     margins = []
     for j, decimals in enumerate(_decimals(X)):
         if extremes[0, j] > 0 == lower[j]:
-            # An amount that is never 0 is positive.
-            lower[j] = (
-                extremes[0, j] / 100 if decimals is None else min(10.0**-decimals, extremes[0, j])
-            )
-        margin = NumberMargin(float(lower[j]), float(upper[j]), decimals)
-        if not summary.is_constant[j] and (is_odd[j] or may_repeat[j]):
-            may_bend = is_odd[j] and not is_shifted[j] and j not in relations.columns
-            margin = _with_shape(
-                margin, *tally(X[:, j], weights), is_odd[j], is_shifted[j], may_bend
-            )
-        if margin.bumps and noise[j] > _WEAKLY_PREDICTED:
-            margin = replace(margin, reach=(float(extremes[0, j]), float(extremes[1, j])))
-        margins.append(margin)
+            lower[j] = _least_amount(extremes[0, j], decimals)
+        margins.append(NumberMargin(float(lower[j]), float(upper[j]), decimals))
+
+    shaped = np.flatnonzero(~summary.is_constant & (is_odd | may_repeat)).tolist()
+    tallies = {j: tally(X[:, j], weights) for j in shaped}
+    may_bend = is_odd & ~is_shifted & ~(noise < DETERMINED)
+    bends = {j: bend for j in shaped if may_bend[j] and (bend := Bend.of(*tallies[j]))}
+    for j in _needed_straight(table, bends, noise, control):
+        del bends[j]
+    for j, (values, counts) in tallies.items():
+        # Bootstrap weights may add up to fewer than the cells.
+        n_cells = max(counts.sum(), np.count_nonzero(~np.isnan(X[:, j])))
+        is_levels = len(values) <= min(MOST_LEVELS, n_cells / 2)
+        has_common = counts.max() >= max(COMMON_SHARE * counts.sum(), 10)
+        if is_levels or ((is_odd[j] or has_common) and not is_shifted[j]):
+            margin = replace(margins[j], bend=bends.get(j))
+            bumps = Bumps.of(values, counts, margin.points(values), is_levels)
+            reach = extremes[:, j] if noise[j] > _WEAKLY_PREDICTED else margin.reach
+            margins[j] = replace(margin, bumps=bumps, reach=(float(reach[0]), float(reach[1])))
     return margins, relations
 
 
-def _with_shape(
-    margin: NumberMargin,
-    values: Array,
-    counts: Array,
-    is_odd: bool,
-    is_shifted: bool,
-    may_bend: bool,
-) -> NumberMargin:
-    has_common = counts.max() >= max(COMMON_SHARE * counts.sum(), 10)
-    is_levels = len(values) <= min(MOST_LEVELS, counts.sum() / 2)
-    if not (is_levels or ((is_odd or has_common) and not is_shifted)):
-        return margin
-    margin = replace(margin, bend=Bend.of(values, counts) if may_bend else None)
-    return replace(margin, bumps=Bumps.of(values, counts, margin.points(values), is_levels))
+def _least_amount(minimum: float, decimals: int | None) -> float:
+    """An amount that is never 0 is positive."""
+    return minimum / 100 if decimals is None else min(10.0**-decimals, minimum)
+
+
+def _needed_straight(
+    table: Table, bends: dict[int, Bend], noise: Array, control: Control
+) -> list[int]:
+    """Columns that the others all but determine, as rounded shares do, until they are bent."""
+    suspects = [j for j in bends if noise[j] < _NEARLY_DETERMINED]
+    if not suspects:
+        return []
+    points = table.cells.copy()
+    for j, bend in bends.items():
+        points[:, j] = bend.apply(points[:, j])
+    _, _, bent_noise = linear_survey(replace(table, cells=points), False, control)
+    return [j for j in suspects if bent_noise[j] > _RUINED * noise[j]]
 
 
 def _natural_bounds(extremes: Array, scales: Array) -> tuple[Array, Array]:

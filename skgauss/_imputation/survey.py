@@ -18,9 +18,12 @@ _NORMAL_ROWS = 1024
 def linear_survey(
     table: Table, is_normal: bool, control: Control
 ) -> tuple[Relations, Array, Array]:
-    """Exact relations; and for each column, how far the holes move its mean, and its noise."""
+    """Exact relations; and for each column, how far the holes move its mean, and its noise.
+
+    The noise is NaN where it is not known.
+    """
     summary, varying = table.columns, table.columns.varying
-    shifts, noise = np.zeros((2, len(summary.means)))
+    shifts, noise = np.zeros(len(summary.means)), np.full(len(summary.means), np.nan)
     if not 1 < len(varying) <= min(CHEAP_DENSE_COLUMNS, summary.weight):
         return Relations.none(), shifts, noise
     rows = Rows.of(table)

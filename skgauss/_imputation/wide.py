@@ -3,14 +3,16 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from .._em.fitting import Fit
 from .._em.loop import Control
 from .._em.priors import lone_cell_variances, predictive_widening
 from .._factors.fit import fit_factors
-from .._factors.model import FactorModel
+from .._factors.model import NOISE_FLOOR, FactorModel
 from .._factors.number import for_prediction
 from .._factors.problem import Problem
+from .._factors.steps import observed_step
 from .._kernels.components import Components
 from .._kernels.low_rank import LowRank
 from .._tables.rows import Rows
@@ -19,6 +21,8 @@ from .leftovers import Leftovers
 _MOST_FIRST_FACTORS = 30
 # Residuals that call for more factors than this, or for more rounds, have some other structure.
 _MOST_ADDED = _MOST_ROUNDS = 3
+# With this many cells for each coefficient, a column's loadings need no prior.
+_AMPLE_CELLS = 10
 
 
 def fit_low_rank(rows: Rows, control: Control) -> Fit:
@@ -42,7 +46,25 @@ def try_factors(rows: Rows, control: Control) -> tuple[Fit, Leftovers]:
     return Fit.of(_for_new_rows(model, rows), run), left
 
 
+def _shrunk(model: FactorModel, rows: Rows) -> FactorModel:
+    """Refitted under a prior that each column's loadings are like the others' (empirical Bayes).
+
+    A column with about as many cells as factors would otherwise be fitted exactly, and wildly.
+    """
+    if rows.counts.min() > _AMPLE_CELLS * (model.n_factors + 1):
+        return model
+    for _ in range(_MOST_ROUNDS):
+        lengths = np.linalg.norm(model.loadings, axis=1, keepdims=True)
+        possible = model.loadings / np.maximum(lengths, 1)
+        spread = possible.T @ possible / len(possible) + NOISE_FLOOR * np.eye(model.n_factors)
+        # With so few cells, about half of that spread is the estimates' own error.
+        ridge = 2 * model.noise.mean() * block_diag(np.linalg.inv(spread), 1)
+        model = FactorModel.unpack(observed_step(rows, model.pack(), ridge)[1], rows.n_columns)
+    return model
+
+
 def _for_new_rows(model: FactorModel, rows: Rows) -> Components[LowRank]:
+    model = _shrunk(model, rows)
     # Each column is a regression on the factors. Its residuals understate the noise, and its
     # errors on new rows exceed it. Traces keep it from vanishing where holes allow an exact fit.
     counts, rank = rows.counts, model.loadings.shape[1]
