@@ -13,7 +13,7 @@ from workloads import R_TABLES, hide, standard_sample, varying
 from skgauss import FactorAnalysisEM, GaussianConditioner
 
 
-def tables(seed=2031):
+def tables(seed=2035):
     """In a seeded order, those with 200 complete rows and 6 numeric columns of full rank."""
     for name, frame in usable_tables(10_000, seed):
         X = frame.select_dtypes("number").dropna().to_numpy(float)

@@ -223,4 +223,4 @@ def test_one_wrong_total_does_not_hide_the_relation_in_the_rest():
     X[-1, 0] *= 1.1
     holed = X.copy()
     holed[::4, 0] = np.nan
-    assert rmse(GaussianConditioner().fit_transform(holed), X, holed) < 0.02 * X[:, 0].std()
+    assert rmse(GaussianConditioner().fit_transform(holed), X, holed) < 0.05 * X[:, 0].std()

@@ -55,22 +55,6 @@ def by_minimum_average_partial(problem: Problem) -> int:
     return int(np.argmin(averages)) + 1
 
 
-def by_bic(problem: Problem, control: Control) -> int:
-    cost = np.log(max(problem.n_samples, 2)) / 2
-    return _by_penalty(problem, lambda k: cost * n_parameters(problem.n_columns, k), control)
-
-
-def for_prediction(problem: Problem, control: Control) -> int:
-    """Like AIC, with each row's scores counted as parameters too.
-
-    BIC drops weak factors that would still predict. Plain AIC keeps pure noise in a wide table,
-    where a noise factor gains (√n + √p)² / 2, which is never more than n + p.
-    """
-    size = problem.n_columns
-    n_scores = min(problem.n_samples, size)
-    return _by_penalty(problem, lambda count: n_parameters(size, count) + n_scores * count, control)
-
-
 def by_parallel_analysis(problem: Problem, rng: np.random.Generator) -> int:
     n_rows = problem.chance_rows()
     return _count_above(
@@ -170,13 +154,16 @@ def _count_above(
         count = min(2 * count, most)
 
 
-def _by_penalty(problem: Problem, penalty: Callable[[int], float], control: Control) -> int:
+def by_bic(problem: Problem, control: Control) -> int:
     """Search outward from the number of eigenvalues that noise would not reach."""
     n_samples, most = problem.n_samples, _most_factors(problem)
     if most == 1:
         return 1
-    rough = control.loosened(_COMPARISON_PRECISION * (penalty(1) - penalty(0)) / n_samples)
 
+    def penalty(count: int) -> float:
+        return float(np.log(n_samples)) / 2 * n_parameters(problem.n_columns, count)
+
+    rough = control.loosened(_COMPARISON_PRECISION * (penalty(1) - penalty(0)) / n_samples)
     best = _count_above(problem, lambda _: problem.noise_edge, 2)
     merit = _log_likelihood(problem, best, rough, -np.inf) - penalty(best)
     tried = {best}

@@ -10,7 +10,7 @@ from .._em.priors import predictive_widening
 from .._tables.rows import Rows
 from .ensemble import fit_ensemble
 from .origins import Origins
-from .wide import fit_low_rank, try_factors
+from .wide import fit_many_factors, try_factors
 
 # Past this many columns a dense covariance is too slow; as it is past two for each row.
 _MOST_DENSE_COLUMNS = 1000
@@ -39,7 +39,7 @@ def fit_automatic(
         if left.gain < _LEAST_GAIN:
             return fit
         if size > min(_MOST_DENSE_COLUMNS, 2 * max(rows.weight, CHEAP_DENSE_COLUMNS)):
-            return fit_low_rank(rows, control)
+            return fit_many_factors(rows, control)
     elif size >= FEWEST_LOW_RANK_COLUMNS and origins.is_all_normal:
         # A dense model is affordable here, so factors must leave nothing, linear or not.
         fit, left = try_factors(rows, control)

@@ -60,7 +60,7 @@ def number_margins(
     for j, (values, counts) in tallies.items():
         # Bootstrap weights may add up to fewer than the cells.
         n_cells = max(counts.sum(), np.count_nonzero(~np.isnan(X[:, j])))
-        is_levels = len(values) <= min(MOST_LEVELS, n_cells / 2)
+        is_levels = bool(len(values) <= min(MOST_LEVELS, n_cells / 2))
         has_common = counts.max() >= max(COMMON_SHARE * counts.sum(), 10)
         if is_levels or ((is_odd[j] or has_common) and not is_shifted[j]):
             margin = replace(margins[j], bend=bends.get(j))
