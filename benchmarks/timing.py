@@ -100,5 +100,5 @@ def time_in_r(package, X, call, quality, repeats=3):
         output = subprocess.run(
             ["Rscript", "-e", script], capture_output=True, text=True, check=True
         )
-    seconds, *values = map(float, output.stdout.split())
+    seconds, *values = map(float, output.stdout.replace("NA", "nan").split())
     return seconds, np.array(values)

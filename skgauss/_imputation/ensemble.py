@@ -18,7 +18,7 @@ from .._kernels.dense import Dense
 from .._support.leads import is_clear_lead
 from .._support.types import Array
 from .._tables.rows import Rows
-from .._tables.sample import Sample
+from .._tables.sample import SAMPLE_ROWS, Sample
 from .committee import Committee
 from .origins import Origins
 from .training import Trainer
@@ -34,7 +34,7 @@ _HIDDEN_SHARE, _HIDDEN_CELLS = 0.15, 1800
 # Narrow tables take further EM steps, this many over the square of their number of coordinates.
 # In wider ones they only overfit.
 _STEP_BUDGET = 128
-# Only the last step gains from more rows than this. The one before the vote needs half as many.
+# Clustering gains nothing from more rows than this, nor the first step from more than half.
 _EARLY_ROWS = 2048
 # Each member gives this share to the Gaussian with each coordinate's noise added again.
 _LOOSE_SHARE = 0.03
@@ -55,15 +55,14 @@ def fit_ensemble(
     sizes = [size for size in _MEMBER_SIZES if size <= most]
     if len(sizes) < 2 or len(set(origins.owners)) < 2:
         return Committee(gaussian)
-    is_whole = len(sample.X) <= _EARLY_ROWS
     # The lowest keys lie in stripes across a narrow table, which would bias the votes.
-    sample = sample.take(rng.permutation(len(sample.X))[:_EARLY_ROWS])
+    sample = sample.take(rng.permutation(len(sample.X)))
     is_hidden = _hide(sample.X, origins.owners, rng)
     X, judged = sample.X.copy(), slice(len(is_hidden))
     X[judged][is_hidden] = np.nan
     filled, unknown = completed(X, sample.weights, gaussian)
     trainer = Trainer(gaussian, unknown, origins, shrinkage)
-    committee = _clustered(trainer, replace(sample, X=filled), sizes, rng)
+    committee = _clustered(trainer, replace(sample, X=filled).take(slice(_EARLY_ROWS)), sizes, rng)
     first = slice(_EARLY_ROWS // 2)
     is_near = trainer.nearest(committee, filled[first])
     committee = trainer.stepped(committee, X[first], sample.weights[first], is_near)
@@ -83,7 +82,7 @@ def fit_ensemble(
     is_near = trainer.nearest(committee, filled)
     for _ in range(_STEP_BUDGET // rows.n_columns**2):
         committee = trainer.stepped(committee, sample.X, sample.weights, is_near)
-    if is_whole:
+    if len(sample.X) < SAMPLE_ROWS:
         committee = trainer.stepped(committee, sample.X, sample.weights, is_near)
     else:
         committee = trainer.stepped_on_all(committee, rows)

@@ -19,9 +19,9 @@ from .leftovers import Leftovers
 
 _MOST_FACTORS = 60
 # Residuals that call for more factors than this, or for more rounds, have some other structure.
-_MOST_ADDED = _MOST_ROUNDS = 3
+_MOST_ADDED, _MOST_ROUNDS = 3, 5
 # With this many cells for each coefficient, a column's loadings need no prior.
-_AMPLE_CELLS = 10
+_AMPLE_CELLS = 6
 # A fit under the prior fills no better after more steps than this.
 _SHRUNK_STEPS = 12
 
@@ -32,8 +32,7 @@ def try_factors(rows: Rows, control: Control) -> tuple[Fit, Leftovers]:
     leading, _ = problem.principal_axes(_MOST_FACTORS // 2)
     rank = max(int(np.count_nonzero(leading > problem.noise_edge)), 1)
     for _ in range(_MOST_ROUNDS):
-        # A column with few cells, or a few that hold its variance, would be fitted wildly.
-        if (rows.counts < _AMPLE_CELLS * np.maximum(rank + 1, rows.peaks**2 / 2)).any():
+        if _has_scarce_column(rows, rank):
             model, run = _fit_shrunk(problem, rows, rank, control)
         else:
             model, run = fit_factors(problem, rank, control)
@@ -51,14 +50,24 @@ def fit_many_factors(rows: Rows, control: Control) -> Fit:
     return Fit.of(_for_new_rows(model, rows), run)
 
 
+def _has_scarce_column(rows: Rows, rank: int) -> bool:
+    """Whether one has few cells, or a few that hold its variance. It would be fitted wildly."""
+    # Up to 2 log n is what the largest of n normal values carries by chance.
+    carried = rows.peaks**2 - 2 * np.log(rows.counts.sum())
+    return bool((rows.counts < _AMPLE_CELLS * np.maximum(rank + 1, carried)).any())
+
+
 def _fit_shrunk(
     problem: Problem, rows: Rows, rank: int, control: Control
 ) -> tuple[FactorModel, Run]:
     """EM under a prior that each column's loadings are like the others' (empirical Bayes)."""
     model, _ = fit_factors(problem, rank, control.limited(1))
+    first = model.loadings.T @ model.loadings
     objectives = []
     for _ in range(min(_SHRUNK_STEPS, control.max_iter)):
-        spread = model.loadings.T @ model.loadings / rows.n_columns + NOISE_FLOOR * np.eye(rank)
+        # The shrunk loadings alone would take weak factors down to nothing.
+        spread = (first + 3 * model.loadings.T @ model.loadings) / (4 * rows.n_columns)
+        spread += NOISE_FLOOR * np.eye(rank)
         # With so few cells, about half of that spread is the estimates' own error.
         ridge = 2 * model.noise.mean() * block_diag(np.linalg.inv(spread), 1)
         objective, update = observed_step(rows, model.pack(), ridge)
