@@ -25,6 +25,8 @@ ROUGH_TOL = 1e-2
 # Past this gain a step, fills and held-out likelihood no longer improve.
 MIXTURE_TOL = 1e-3
 _STEPS_BEFORE_PRIOR = 3
+# A rarely observed column settles within this many steps. Slopes on collinear ones creep for ever.
+_LONGEST_WAIT = 40
 # A sample below this share of the table is worth climbing on before the whole.
 _SMALL_SHARE = 0.5
 # Copies of the covariances that EM holds at its peak: factors, sums, updates and their history.
@@ -67,7 +69,7 @@ def fit_gaussian(
         return fit_dense(rows, start, target, control)
     if not rows.is_complete:
         # The test of each column's movement confirms a small gain, so no second one is needed.
-        control = replace(control, patience=1)
+        control = replace(control, patience=1, longest_wait=_LONGEST_WAIT)
     prior = ResidualPrior.of(rows, first_pass.most_prior_rows())
     gaussian, run = fit_dense(rows, start, prior, control)
     # Widening the whole covariance leaves the fills alone. A column with fewer cells than

@@ -37,6 +37,8 @@ class Control:
     max_iter: int
     report: Callable[[], bool] = bool
     patience: int = 2
+    # The most small gains in a row for which a column's movement keeps the loop going.
+    longest_wait: float = np.inf
 
     def limited(self, max_iter: int) -> "Control":
         return replace(self, max_iter=min(max_iter, self.max_iter))
@@ -93,7 +95,9 @@ def iterate(
         if accelerate:
             history.record(update, residual, was_rejected)
         is_settled = small_gains >= control.patience and (
-            movement is None or movement(parameters, update) < control.tol
+            movement is None
+            or small_gains > control.longest_wait
+            or movement(parameters, update) < control.tol
         )
         converged = control.report() or is_settled or bool(np.abs(residual).max() < _STILL)
     return Run(parameters, update, objectives, converged)

@@ -13,8 +13,6 @@ from .relations import DETERMINED, Relations
 
 # Normal columns have no rare values, so this many rows are enough to show their relations.
 _NORMAL_ROWS = 1024
-# Relations have shown by then, though slopes on nearly collinear columns may creep on for long.
-_MOST_STEPS = 100
 
 
 def linear_survey(
@@ -31,9 +29,7 @@ def linear_survey(
     rows = Rows.of(table)
     if is_normal and len(varying) >= FEWEST_LOW_RANK_COLUMNS:
         rows = _fullest(rows)
-    gaussian, _ = fit_gaussian(
-        rows.trusting(slice(None)), None, control.loosened(ROUGH_TOL).limited(_MOST_STEPS)
-    )
+    gaussian, _ = fit_gaussian(rows.trusting(slice(None)), None, control.loosened(ROUGH_TOL))
     shifts[varying] = gaussian.means[0]
     noise[varying] = gaussian.covariance.residual_variances[0]
     related = varying[noise[varying] < DETERMINED]
