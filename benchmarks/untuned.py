@@ -1,4 +1,4 @@
-"""The imputer and factor analysis on numeric tables that are picked by a rule, and not tuned to."""
+"""The imputer and factor analysis on numeric tables that are picked by a rule."""
 
 from itertools import islice
 
