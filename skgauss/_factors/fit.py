@@ -136,8 +136,6 @@ def _climb_by_newton(problem: Problem, start: FactorModel, control: Control) -> 
 def _joined(run: Run, more: Run) -> Run:
     # Methods round differently, so the first of these may be a hair below the last one's end.
     gains = [value for value in more.objectives if value >= run.objectives[-1]]
-    if not gains:
-        return replace(run, converged=more.converged)
     return replace(more, objectives=run.objectives + gains)
 
 
