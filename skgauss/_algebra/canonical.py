@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from .._kernels.definite import is_positive_definite, without_round_off
 from .._kernels.dense import Dense
 from .._kernels.linalg import LOG_2PI
-from .._support.names import Column, alignment, checked_names, kept_positions, names_at
+from .._support.names import Column, alignment, kept_positions, names_at
 from .._support.storage import public
 from .._support.types import Array, Names, TableLike
 from . import checks
@@ -58,10 +58,8 @@ class Canonical(Value):
         log_scale: float = 0.0,
         names: Iterable[str] | None = None,
     ) -> None:
-        size = len(checks.finite_vector(information, "information"))
-        own_names = checked_names(names, size)
-        order = checks.shared_order(own_names, information, precision)
-        slope = checks.finite_vector(checks.in_order(information, order), "information")
+        slope, own_names, order = checks.named_vector(information, "information", names, precision)
+        size = len(slope)
         matrix = checks.matrix_in_order(precision, size, order, "precision")
         # A singular precision is valid, but must not turn proper on the way to float64.
         matrix = without_round_off(matrix, checks.round_off_of(precision))

@@ -1,6 +1,6 @@
 """Validation of what users hand to the algebra."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import narwhals as nw
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from .._kernels.definite import DOUBLE_ROUND_OFF, ROUNDINGS, is_positive_definite
 from .._kernels.dense import Dense
 from .._kernels.linalg import diagonals, outer, symmetrised
-from .._support.names import alignment, column_names, positions
+from .._support.names import alignment, checked_names, column_names, positions
 from .._support.numbers import as_float64, as_numbers
 from .._support.types import Array, Names, TableLike
 
@@ -20,14 +20,9 @@ _SINGLE_ASYMMETRY, _DOUBLE_ASYMMETRY = 1e-5, 1e-10
 _NEGATIVE_EIGENVALUE = 1e-6
 
 
-def _numbers(values: ArrayLike) -> Array:
-    """`as_numbers`, without asking every library of frames whether a bare number is its own."""
-    return np.array(values) if type(values) in (float, int) else as_numbers(values)
-
-
 def finite_array(values: ArrayLike, name: str) -> Array:
     """A float64 copy, which later changes to the input cannot reach."""
-    array = np.array(_numbers(values), dtype=np.float64)
+    array = np.array(as_numbers(values), dtype=np.float64)
     if not np.isfinite(array).all():
         raise ValueError(f"{name} contains NaN or infinity; every value must be finite.")
     return array
@@ -86,6 +81,15 @@ def shared_order(names: Names, *labelled: Any) -> Names:
     return names if names and set(names) == set(labels or ()) else labels
 
 
+def named_vector(
+    values: ArrayLike, name: str, names: Iterable[str] | None, *others: Any
+) -> tuple[Array, Names, Names]:
+    """A vector in the order that it shares with `others`; the checked `names`; and that order."""
+    own_names = checked_names(names, len(finite_vector(values, name)))
+    order = shared_order(own_names, values, *others)
+    return finite_vector(in_order(values, order), name), own_names, order
+
+
 def labelled_items(values: Any) -> list[Any]:
     """The items of a list or a tuple, if any is a series or a frame with names."""
     is_labelled = isinstance(values, list | tuple) and any(map(column_names, values))
@@ -94,7 +98,7 @@ def labelled_items(values: Any) -> list[Any]:
 
 def round_off_of(values: ArrayLike) -> float:
     """The relative error that values bring from a type coarser than float64, or else 0."""
-    dtype = _numbers(values).dtype
+    dtype = as_numbers(values).dtype
     is_coarse = dtype.kind == "f" and dtype.itemsize < np.dtype(np.float64).itemsize
     return ROUNDINGS * float(np.finfo(dtype).eps) if is_coarse else 0.0
 

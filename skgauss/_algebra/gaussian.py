@@ -11,7 +11,6 @@ from .._kernels.definite import is_positive_definite
 from .._kernels.dense import Dense
 from .._kernels.linalg import LOG_2PI, outer
 from .._kernels.low_rank import LowRank
-from .._support.names import checked_names
 from .._support.storage import public
 from .._support.types import Array
 from . import checks
@@ -50,10 +49,8 @@ class Gaussian(Density):
     def __init__(
         self, mean: ArrayLike, covariance: ArrayLike, names: Iterable[str] | None = None
     ) -> None:
-        size = len(checks.finite_vector(mean, "mean"))
-        own_names = checked_names(names, size)
-        order = checks.shared_order(own_names, mean, covariance)
-        centre = checks.finite_vector(checks.in_order(mean, order), "mean")
+        centre, own_names, order = checks.named_vector(mean, "mean", names, covariance)
+        size = len(centre)
         matrix = checks.matrix_in_order(covariance, size, order, "covariance")
         dense = checks.positive_definite(
             matrix[None], "covariance", checks.round_off_of(covariance)
@@ -83,10 +80,10 @@ class Gaussian(Density):
         names : sequence of str, optional
             Names for the columns.
         """
-        size = len(checks.finite_vector(mean, "mean"))
-        own_names = checked_names(names, size)
-        order = checks.shared_order(own_names, mean, components, noise_variance)
-        centre = checks.finite_vector(checks.in_order(mean, order), "mean")
+        centre, own_names, order = checks.named_vector(
+            mean, "mean", names, components, noise_variance
+        )
+        size = len(centre)
         factors = checks.finite_array(checks.in_order(components, order), "components")
         factors = np.atleast_2d(factors)
         noise = checks.finite_array(checks.in_order(noise_variance, order), "noise_variance")

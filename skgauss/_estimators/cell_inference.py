@@ -9,9 +9,7 @@ from .._imputation.assessment import ColumnSums, cell_p_values, column_sums, mea
 from .._imputation.imputer import Imputer
 from .._imputation.plain import PlainImputer
 from .._support.names import Column, kept_positions
-from .._support.parameters import (
-    check_probability,
-)
+from .._support.parameters import check_probability
 from .._support.report import Report
 from .._support.types import Array, TableLike
 from .._tables.reading import tabular

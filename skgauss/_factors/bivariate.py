@@ -1,9 +1,10 @@
 """The standard normal law in one and two dimensions, over intervals and rectangles."""
 
 import numpy as np
-from scipy.special import log_ndtr, ndtr, owens_t, roots_legendre
+from scipy.special import ndtr, owens_t, roots_legendre
 
 from .._kernels.linalg import LOG_2PI
+from .._kernels.truncated import log_masses_between
 from .._support.types import Array
 
 # Stands for an infinite threshold: the density there is 0 in float64, and 0 × FAR is not NaN.
@@ -26,8 +27,7 @@ def interval(lower: Array, upper: Array) -> tuple[Array, Array, Array]:
     mass = ndtr(near) - ndtr(far)
     log_mass = np.log(np.maximum(mass, _LEAST_MASS))
     if (is_remote := mass < _LEAST_MASS).any():
-        near, far = log_ndtr(near[is_remote]), log_ndtr(far[is_remote])
-        log_mass[is_remote] = near + np.log(-np.expm1(far - near))
+        log_mass[is_remote] = log_masses_between(far[is_remote], near[is_remote])
     at_lower, at_upper = (np.exp(-(end * end + LOG_2PI) / 2 - log_mass) for end in (lower, upper))
     return log_mass, at_lower, at_upper
 

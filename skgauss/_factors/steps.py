@@ -105,7 +105,7 @@ def exact_step(rows: Rows, tol: float, parameters: Array) -> tuple[float, Array]
     covariance = moments.scatters[0] / moments.counts[0]
     # The E-step costs n p² and a Newton step p³, so n / p of them at most keep the two in balance.
     control = Control(tol, max_iter=max(round(rows.weight) // rows.n_columns, 1))
-    profile, _ = fit_noise(covariance, model.loadings.shape[1], model.noise, control)
+    profile, _ = fit_noise(covariance, model.n_factors, model.noise, control)
     # Loadings are known only up to a rotation. Extrapolating needs the one nearest the last.
     loadings = profile.loadings()
     left, _, right = np.linalg.svd(loadings.T @ model.loadings)

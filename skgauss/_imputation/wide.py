@@ -81,7 +81,7 @@ def _fit_shrunk(
 def _for_new_rows(model: FactorModel, rows: Rows) -> Components[LowRank]:
     # Each column is a regression on the factors. Its residuals understate the noise, and its
     # errors on new rows exceed it. Traces keep it from vanishing where holes allow an exact fit.
-    counts, rank = rows.counts, model.loadings.shape[1]
+    counts, rank = rows.counts, model.n_factors
     traces = 1 / counts + counts * lone_cell_variances(rows) / 2
     traces += rows.missing_share**2 * (rank + 1)
     noise = (model.noise + traces / counts) * predictive_widening(counts - rank, 2 * rank + 1)

@@ -33,6 +33,9 @@ def as_numbers(X: TableLike, marker: float = np.nan) -> Array:
     A float32 column holds `marker` rounded, so it is made NaN wherever columns are brought to a
     common type. Elsewhere it is left to `as_float64`.
     """
+    if type(X) in (float, int):
+        # This spares asking every library of frames whether a bare number is its own.
+        X = np.array(X)
     if type(X) is np.ndarray and X.dtype.kind in _NUMERIC_KINDS:
         return X
     if is_frame(X):
